@@ -13,6 +13,7 @@
 #include "schema/base/child.h"
 #include "schema/base/clock.h"
 #include "schema/base/text.h"
+#include "schema/stack/variables.h"
 
 #define OUTPUT_TAIL_BYTES 2000
 #define PIPE_BYTES (64 << 10)

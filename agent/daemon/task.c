@@ -6,6 +6,7 @@
 #include "schema/base/text.h"
 #include "schema/stack/fit.h"
 #include "schema/stack/python.h"
+#include "schema/stack/variables.h"
 
 #define TICK_MS 50 /* how often a working runner's progress is looked at */
 /* A longer gap between two looks is the daemon's own (it was suspended), and is charged to no job

@@ -194,7 +194,7 @@ struct subject *command_subject_open(const struct runner_setup *setup, struct er
         .base = {.functions = &functions, .reports_each_job = true},
         .setup = setup,
         .arena = arena,
-        .mapped = mapped_new(&setup->device, &setup->stack, 0, setup->cache_folder),
+        .mapped = mapped_new(setup, &setup->stack, 0),
         .files_are_fresh = true,
     };
     if (equip(subject, err) == 0)

@@ -6,10 +6,10 @@
 #include "agent/runner/digest.h"
 #include "agent/runner/maps.h"
 #include "schema/base/text.h"
-#include "schema/case/matrix.h"
+#include "schema/stack/variables.h"
 
 struct mapped {
-    const struct device *device;
+    const struct runner_setup *setup;
     const struct stack *stack;
     int64_t oracle;
     const char *cache_folder;
@@ -34,19 +34,20 @@ static void free_digest(void *digest)
     digest_free(digest);
 }
 
-struct mapped *mapped_new(const struct device *device, const struct stack *stack, int64_t oracle,
-                          const char *cache_folder)
+struct mapped *mapped_new(const struct runner_setup *setup, const struct stack *stack,
+                          int64_t oracle)
 {
+    const struct device *device = &setup->device;
     struct mapped *mapped = g_new(struct mapped, 1);
     *mapped = (struct mapped){
-        .device = device,
+        .setup = setup,
         .stack = stack,
         .oracle = oracle,
         .arena = arena_new(),
         .digests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_digest),
     };
-    if (!text_empty(cache_folder))
-        mapped->cache_folder = arena_text(mapped->arena, cache_folder);
+    if (!text_empty(setup->cache_folder))
+        mapped->cache_folder = setup->cache_folder;
     for (size_t i = 0; i < stack->n_libraries; i++)
         digest_of(mapped, stack->libraries[i].path);
     if (!text_empty(device->libcuda_path) && !stack_library(stack, "libcuda"))
@@ -116,10 +117,10 @@ static int add_libcuda(struct mapped *mapped, struct environment *environment,
         const struct mapping *mapping = &mappings->items[i];
         if (strcmp(mapping->kind->name, "libcuda") != 0)
             continue;
-        if (g_strcmp0(mapping->path, mapped->device->libcuda_path) != 0)
+        if (g_strcmp0(mapping->path, mapped->setup->device.libcuda_path) != 0)
             return fail(err, ERR_HOST,
                         "%s was loaded, but the driver's libcuda is %s; run `gpufarm doctor`",
-                        mapping->path, mapped->device->libcuda_path);
+                        mapping->path, mapped->setup->device.libcuda_path);
         if (add_library(mapped, environment, "libcuda", mapping, arena, err) < 0)
             return -1;
     }
@@ -131,11 +132,14 @@ static int compare_names(const void *a, const void *b)
     return strcmp(((const struct pair *)a)->name, ((const struct pair *)b)->name);
 }
 
-static void add_variables(struct environment *environment, struct arena *arena)
+/* A host's settings for the other back end would only keep its results from matching another's. */
+static void add_variables(const struct runner_setup *setup, struct environment *environment,
+                          struct arena *arena)
 {
     g_auto(GStrv) names = g_listenv();
     for (char **name = names; *name; name++) {
-        if (!variable_matters(*name))
+        if (variable_backend(*name) != setup->device.backend &&
+            !pairs_find(setup->variables, setup->n_variables, *name))
             continue;
         struct pair variable = {arena_text(arena, *name), g_getenv(*name)};
         ARENA_APPEND(arena, environment, variables, variable);
@@ -147,7 +151,7 @@ static void add_variables(struct environment *environment, struct arena *arena)
 static int read_environment(struct mapped *mapped, struct error *err)
 {
     SCOPED(arena_free) struct arena *arena = arena_new();
-    struct environment found = {.device = *mapped->device,
+    struct environment found = {.device = mapped->setup->device,
                                 .stack = mapped->stack->name,
                                 .cuda = mapped->stack->cuda,
                                 .oracle = mapped->oracle};
@@ -157,7 +161,7 @@ static int read_environment(struct mapped *mapped, struct error *err)
         add_stack_libraries(mapped, &found, &mappings, arena, err) < 0 ||
         add_libcuda(mapped, &found, &mappings, arena, err) < 0)
         return -1;
-    add_variables(&found, arena);
+    add_variables(mapped->setup, &found, arena);
     if (!mapped->environment || !record_equal(&environment_type, mapped->environment, &found))
         mapped->environment = record_copy(&environment_type, &found, mapped->arena);
     return 0;

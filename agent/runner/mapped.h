@@ -2,15 +2,15 @@
 #pragma once
 
 #include "schema/stack/files.h"
-#include "schema/stack/host.h"
+#include "schema/wire/runner.h"
 
 struct mapped;
 
 /* Starts to hash the stack's libraries on other threads. Call it first, before stack_load, so that
- * the hashing overlaps the start of CUDA. Hashes are cached under `cache_folder`, which is
- * home_path(home, CACHE_FOLDER) or NULL for no cache. `device` and `stack` must outlive it. */
-struct mapped *mapped_new(const struct device *device, const struct stack *stack, int64_t oracle,
-                          const char *cache_folder);
+ * the hashing overlaps the start of CUDA. Hashes are cached in the setup's folder, if it has one.
+ * `stack` is what this process will load. It and `setup` must outlive the result. */
+struct mapped *mapped_new(const struct runner_setup *setup, const struct stack *stack,
+                          int64_t oracle);
 void mapped_free(struct mapped *mapped);
 DEFINE_SCOPED(struct mapped, mapped_free)
 

@@ -64,8 +64,7 @@ struct subject *native_subject_open(const struct runner_setup *setup, struct err
     struct native_subject *subject = g_new(struct native_subject, 1);
     *subject = (struct native_subject){
         .base.functions = &functions,
-        .mapped = mapped_new(&setup->device, &setup->stack, harness_oracle_revision(),
-                             setup->cache_folder),
+        .mapped = mapped_new(setup, &setup->stack, harness_oracle_revision()),
     };
     if (equip(subject, setup, err) == 0)
         return &subject->base;

@@ -42,8 +42,7 @@ static int equip(struct python_setting *setting, struct error *err)
         if (file_write_private(path, (struct bytes){"", 0}, err) < 0)
             return -1;
     }
-    setting->mapped =
-        mapped_new(&setup->device, stack, harness_oracle_revision(), setup->cache_folder);
+    setting->mapped = mapped_new(setup, stack, harness_oracle_revision());
     if (stack_load(stack, err) < 0)
         return -1;
     const struct environment *own = mapped_environment(setting->mapped, err);

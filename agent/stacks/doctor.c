@@ -4,9 +4,9 @@
 #include "schema/base/log.h"
 #include "schema/base/rows.h"
 #include "schema/base/text.h"
-#include "schema/case/matrix.h"
 #include "schema/stack/files.h"
 #include "schema/stack/fit.h"
+#include "schema/stack/variables.h"
 
 #define BYTES_PER_GIB (1024.0 * 1024 * 1024)
 
@@ -135,8 +135,8 @@ static void check_environment(struct checkup *checkup)
         if (variable_matters(*name))
             report(checkup, FINDING_NOTE, *name,
                    arena_printf(checkup->arena,
-                                "\"%s\" can change results, and is recorded with them",
-                                g_getenv(*name)));
+                                "\"%s\" can change results on %s, and is recorded with them",
+                                g_getenv(*name), backend_names[variable_backend(*name)]));
     }
 }
 

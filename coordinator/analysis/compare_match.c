@@ -55,10 +55,19 @@ static bool is_axis(const struct contrast *contrast, enum side_key key)
     return g_strcmp0(contrast->before.values[key], contrast->after.values[key]) != 0;
 }
 
+/* Each back end has variables of its own, so between the CPU and a card they all differ. */
+static bool crosses_back_ends(const struct contrast *contrast)
+{
+    const char *cpu = backend_names[BACKEND_CPU];
+    return (g_strcmp0(contrast->before.values[SIDE_DEVICE], cpu) == 0) !=
+           (g_strcmp0(contrast->after.values[SIDE_DEVICE], cpu) == 0);
+}
+
 static bool variable_is_axis(const struct contrast *contrast, const char *name)
 {
     const struct side *a = &contrast->before, *b = &contrast->after;
-    return g_strcmp0(pairs_find(a->variables, a->n_variables, name),
+    return crosses_back_ends(contrast) ||
+           g_strcmp0(pairs_find(a->variables, a->n_variables, name),
                      pairs_find(b->variables, b->n_variables, name)) != 0;
 }
 

@@ -62,11 +62,6 @@ static void describe_libraries(const struct environment *environment, struct var
     }
 }
 
-static bool is_for_openblas(const char *variable)
-{
-    return g_str_has_prefix(variable, "OPENBLAS_") || g_str_has_suffix(variable, "_NUM_THREADS");
-}
-
 static void describe_environment(const struct env_record *record, struct variables *variables)
 {
     const struct environment *environment = &record->environment;
@@ -83,8 +78,6 @@ static void describe_environment(const struct env_record *record, struct variabl
 
     g_autoptr(GString) settings = g_string_new(NULL);
     for (size_t i = 0; i < environment->n_variables; i++) {
-        if (is_for_openblas(environment->variables[i].name) != (device->backend == BACKEND_CPU))
-            continue;
         g_autofree char *value = text_shell_word(environment->variables[i].value);
         g_autofree char *name = text_shell_word(environment->variables[i].name);
         g_string_append_printf(settings, "%s=%s ", name, value);

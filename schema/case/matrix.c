@@ -5,6 +5,7 @@
 
 #include "schema/base/text.h"
 #include "schema/stack/selector.h"
+#include "schema/stack/variables.h"
 
 #define MAX_LABELS 64
 #define MAX_TEXT_BYTES 1024 /* of a name, a label or a variable's value */
@@ -54,35 +55,6 @@ int setting_add_list(struct setting *setting, const char *list, struct arena *ar
     return 0;
 }
 
-/* Variables that name files or libraries are not here: a job must not choose what an agent loads
- * or writes. */
-static const char *const mattering[] = {
-    "CUBLAS_EMULATE_*",
-    "CUBLAS_EMULATION_*",
-    "CUBLAS_FIXEDPOINT_EMULATION_*",
-    "CUBLAS_WORKSPACE_CONFIG",
-    "CUDA_LAUNCH_BLOCKING",
-    "CUDA_MODULE_LOADING",
-    "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
-    "GOTO_NUM_THREADS",
-    "NVIDIA_TF32_OVERRIDE",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_CORETYPE",
-    "OPENBLAS_L2_SIZE",
-    "OPENBLAS_NUM_THREADS",
-    "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE",
-};
-
-bool variable_matters(const char *name)
-{
-    if (name[strspn(name, G_CSET_A_2_Z G_CSET_DIGITS "_")])
-        return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(mattering); i++)
-        if (g_pattern_match_simple(mattering[i], name))
-            return true;
-    return false;
-}
-
 static int check_text(const char *what, const char *text, struct error *err)
 {
     if (text && strlen(text) > MAX_TEXT_BYTES)
@@ -94,9 +66,8 @@ static int check_text(const char *what, const char *text, struct error *err)
 
 static int check_variable(const struct setting *variable, struct error *err)
 {
-    if (!variable_matters(variable->key))
-        return fail_unknown(err, "a matrix cannot set the variable", variable->key, mattering,
-                            G_N_ELEMENTS(mattering));
+    if (variable_check_name(variable->key, err) < 0)
+        return -1;
     if (!variable->n_values)
         return fail(err, ERR_INPUT, "%s has no value", variable->key);
     for (size_t v = 0; v < variable->n_values; v++)

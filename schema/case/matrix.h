@@ -80,10 +80,6 @@ struct setting *settings_find(struct setting *settings, size_t count, const char
 int setting_add_list(struct setting *setting, const char *list, struct arena *arena,
                      struct error *err);
 
-/* The variables that change a library's numerics or timing: the only ones that a matrix may set,
- * and the ones that a result records. */
-bool variable_matters(const char *name);
-
 /* Whether it has code, and all of that is Python. */
 bool matrix_is_python(const struct matrix *matrix);
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import math
 import random
 from collections import Counter
@@ -80,6 +81,25 @@ def test_only_the_named_axis_may_differ(home):
     ):
         rows = home.rows(f"compare {sides}", status=1)
         assert [row["before"] for row in rows if row["regression"]] == ["r1"]
+
+
+def test_a_hosts_settings_for_its_cards_do_not_part_its_cpu_results(home):
+    words = f"run {GEMMS} --env CUDA_LAUNCH_BLOCKING=1"
+    home.env["OPENBLAS_NUM_THREADS"] = "1"
+    home.gpufarm(words)
+    home.env["NVIDIA_TF32_OVERRIDE"] = "0"
+    home.gpufarm(words)
+    assert set(changes(home, "1", "2", status=0).values()) == {"same"}
+    recorded = json.loads(home.value("SELECT DISTINCT env FROM results"))
+    assert (recorded["OPENBLAS_NUM_THREADS"], recorded["CUDA_LAUNCH_BLOCKING"]) == ("1", "1")
+    assert "NVIDIA_TF32_OVERRIDE" not in recorded
+
+
+def test_the_cpu_matches_a_card_though_each_has_its_own_variables(home):
+    cpu = replace(T4, model="cpu", variables=(("OPENBLAS_NUM_THREADS", "1"),))
+    card = replace(T4, variables=(("NVIDIA_TF32_OVERRIDE", "0"),))
+    History(home).add_run([("gemm", cpu, "pass"), ("gemm", card, "fail")])
+    assert changes(home, "device=cpu", "device=T4", status=1) == {"gemm": "new_failure"}
 
 
 def test_the_newest_submitted_result_counts_and_probes_do_not(home):

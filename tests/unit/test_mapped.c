@@ -16,7 +16,7 @@
 struct fixture {
     struct arena *arena;
     const char *folder;
-    struct device device;
+    struct runner_setup setup;
     struct library library;
     struct stack stack;
     struct mapped *mapped;
@@ -38,8 +38,7 @@ static int set_up(void **state)
     struct arena *arena = arena_new();
     struct fixture *fixture = *state = ARENA_NEW(arena, struct fixture, 1);
     g_autofree char *folder = g_dir_make_tmp("gpufarm-XXXXXX", NULL);
-    *fixture =
-        (struct fixture){arena, path_resolved(folder, arena), .device.backend = BACKEND_CUDA};
+    *fixture = (struct fixture){.arena = arena, .folder = path_resolved(folder, arena)};
     fixture->library = (struct library){.name = "nvjitlink", .version = "12.4.127"};
     fixture->library.path = plant_library(fixture, "libnvJitLink.so.12.4.127");
     fixture->stack = (struct stack){.name = "mine",
@@ -47,8 +46,15 @@ static int set_up(void **state)
                                     .cuda = "12.4",
                                     .libraries = &fixture->library,
                                     .n_libraries = 1};
+    static struct pair set_by_job = {"OMP_NUM_THREADS", "3"};
+    fixture->setup = (struct runner_setup){.device.backend = BACKEND_CUDA,
+                                           .variables = &set_by_job,
+                                           .n_variables = 1,
+                                           .cache_folder = fixture->folder};
+    g_setenv(set_by_job.name, set_by_job.value, TRUE);
     g_setenv("NVIDIA_TF32_OVERRIDE", "0", TRUE);
-    fixture->mapped = mapped_new(&fixture->device, &fixture->stack, ORACLE, fixture->folder);
+    g_setenv("OPENBLAS_NUM_THREADS", "2", TRUE);
+    fixture->mapped = mapped_new(&fixture->setup, &fixture->stack, ORACLE);
     return 0;
 }
 
@@ -85,10 +91,20 @@ static void the_environment_is_what_was_mapped(void **state)
     assert_int_equal(found->n_libraries, 1);
     assert_string_equal(found->libraries[0].version, "12.4.127");
     assert_string_equal(found->libraries[0].sha256, sha256);
-    assert_string_equal(pairs_find(found->variables, found->n_variables, "NVIDIA_TF32_OVERRIDE"),
-                        "0");
     assert_int_equal(found->oracle, ORACLE);
     assert_ptr_equal(mapped_environment(fixture->mapped, &err), found);
+}
+
+static void a_card_has_its_own_variables_and_the_jobs(void **state)
+{
+    struct fixture *fixture = *state;
+    struct error err;
+    const struct environment *found = mapped_environment(fixture->mapped, &err);
+    check_that(found, "%s\n", err.text);
+    const struct pair *variables = found->variables;
+    assert_string_equal(pairs_find(variables, found->n_variables, "NVIDIA_TF32_OVERRIDE"), "0");
+    assert_string_equal(pairs_find(variables, found->n_variables, "OMP_NUM_THREADS"), "3");
+    assert_null(pairs_find(variables, found->n_variables, "OPENBLAS_NUM_THREADS"));
 }
 
 static void a_library_from_outside_is_refused(void **state)
@@ -113,6 +129,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stack_must_be_loaded_to_count),
         cmocka_unit_test(the_environment_is_what_was_mapped),
+        cmocka_unit_test(a_card_has_its_own_variables_and_the_jobs),
         cmocka_unit_test(a_library_from_outside_is_refused),
         cmocka_unit_test(a_replaced_library_is_refused),
     };
