@@ -45,6 +45,7 @@ struct run_plan {
 };
 
 #define RUN_KIND_SUBMITTED "submitted"
+#define RUN_KIND_BISECT "bisect"
 #define RUN_KIND_SHRINK "shrink"
 
 /* Copies and checks the matrix. The catalog must outlive the plan. */

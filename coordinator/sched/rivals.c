@@ -7,6 +7,8 @@
 /* Each target needs a process on the card. What is left over makes another group. */
 #define MAX_RIVAL_TARGETS 16
 #define MAX_RIVAL_JOBS 1024
+/* A probe is judged together with all its bisection's releases, so it samples as if for many. */
+#define PROBE_COMPARISONS 100
 
 /* Equal for rival cases. A default that follows from other parameters may differ with them. */
 static char *contest_key(const struct run_plan *plan, int64_t index)
@@ -145,5 +147,6 @@ void rivals_fill_lease(struct lease *lease, const struct slot *slot, struct run 
             (has_room && is_rival_target(own, target) && slot_serves(slot, target)))
             add_part(lease, target, first, leader, (size_t)MIN(allowance, MAX_RIVAL_JOBS), arena);
     }
-    lease->comparisons = run_plan_jobs(run->plan);
+    bool is_probe = g_strcmp0(run->plan->kind, RUN_KIND_BISECT) == 0;
+    lease->comparisons = is_probe ? PROBE_COMPARISONS : run_plan_jobs(run->plan);
 }

@@ -4,8 +4,6 @@
 #include "coordinator/analysis/bisection.h"
 #include "coordinator/store/store.h"
 
-#define RUN_KIND_BISECT "bisect"
-
 /* The bisection must have its submitter, request and plan. 0 if none like it is unfinished. */
 int64_t store_find_bisection(struct store *store, const struct bisection *bisection);
 int64_t store_add_bisection(struct store *store, const struct bisection *bisection);

@@ -164,8 +164,10 @@ static struct ratio recall_pace(const struct recollection *memory)
         record_from_json(&timing_type, db_text(row, 0), arena, &yardstick, &damage) < 0 ||
         record_from_json(&timing_type, db_text(row, 1), arena, &own, &damage) < 0)
         return UNKNOWN_RATIO;
-    return ratio_paired(&yardstick, &own,
-                        (struct ratio_rules){evidence->environment->device.backend, 1});
+    int64_t other_releases = (int64_t)memory->bisection->plan.n_candidates - 1;
+    return ratio_paired(
+        &yardstick, &own,
+        (struct ratio_rules){evidence->environment->device.backend, other_releases});
 }
 
 struct evidence store_recall(void *store, const struct bisection *bisection, const char *stack,
