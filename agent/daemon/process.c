@@ -176,18 +176,26 @@ void process_free(struct process *process)
     g_free(process);
 }
 
+/* A keeper must run to act on SIGTERM. It is continued only if it is suspended: SIGCONT would also
+ * discard the SIGSTOP of a tracer, such as LeakSanitizer at exit, which would then wait for ever.
+ */
+static void continue_dying_keeper(const struct process *process)
+{
+    if (process->is_keeper && process->killed && process_is_suspended(process))
+        kill(process->pid, SIGCONT);
+}
+
 void process_kill(struct process *process)
 {
     if (process->killed || process->pid <= 0)
         return;
-    if (process->is_keeper) {
+    if (process->is_keeper)
         kill(process->pid, SIGTERM);
-        kill(process->pid, SIGCONT);
-    } else {
+    else
         kill(-process->pid, SIGKILL);
-    }
     process->killed = true;
     process->killed_ms = clock_steady_ms();
+    continue_dying_keeper(process);
 }
 
 /* One read at a time, so that a library which prints without end cannot hold the loop. */
@@ -211,6 +219,7 @@ void process_poll(struct process *process)
 {
     if (process->ended)
         return;
+    continue_dying_keeper(process);
     bool exited = is_in_state(process, WEXITED);
     channel_flush(process->channel);
     while (channel_read(process->channel))
