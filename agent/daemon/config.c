@@ -10,6 +10,7 @@
 #define MAX_CONFIG_BYTES (1 << 20)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define LEAST_MEMORY_BYTES (1 << 20)
+#define DEFAULT_FILE_BUDGET_BYTES ((int64_t)10 << 30)
 
 typedef int value_parser(const char *text, struct arena *arena, void *value, struct error *err);
 
@@ -103,6 +104,7 @@ static const struct key {
     {"agent", "devices", parse_selectors, offsetof(struct config, devices)},
     {"agent", "hours", parse_hours, offsetof(struct config, hours)},
     {"agent", "memory_limit", parse_size, offsetof(struct config, memory_limit_bytes)},
+    {"agent", "file_budget", parse_size, offsetof(struct config, file_budget_bytes)},
     {"agent", "share_cards", parse_flag, offsetof(struct config, share_cards)},
     {"agent", "runners_per_device", parse_count, offsetof(struct config, runners_per_device)},
     {"agent", "idle_time", parse_duration, offsetof(struct config, idle_time_ms)},
@@ -116,8 +118,10 @@ static const struct key {
 
 static void set_defaults(struct config *config)
 {
-    *config =
-        (struct config){.runners_per_device = 4, .idle_time_ms = 30000, .kill_time_ms = 60000};
+    *config = (struct config){.runners_per_device = 4,
+                              .idle_time_ms = 30000,
+                              .kill_time_ms = 60000,
+                              .file_budget_bytes = DEFAULT_FILE_BUDGET_BYTES};
 }
 
 static const struct key *find_key(const char *group, const char *name, struct error *err)

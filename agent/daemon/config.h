@@ -19,6 +19,7 @@ struct config {
     struct text_list devices; /* selectors; none: every device */
     struct config_hours hours;
     int64_t memory_limit_bytes; /* for each device; 0: none */
+    int64_t file_budget_bytes;  /* for copies of users' code and data */
     bool share_cards;
     int64_t runners_per_device;
     int64_t idle_time_ms;

@@ -120,6 +120,18 @@ static void report_and_pull(struct daemon *daemon, bool has_news, int64_t now_ms
     }
 }
 
+/* A private agent fetches nothing, and does not know what the home's daemon is using. */
+static void trim_blobs(struct daemon *daemon, int64_t now_ms)
+{
+    const struct agent *agent = &daemon->agent;
+    if (agent->is_private || !supply_trim_is_due(agent->supply, now_ms))
+        return;
+    g_autoptr(GHashTable) in_use = blob_set_new();
+    for (size_t i = 0; i < daemon->workers->len; i++)
+        worker_list_blobs(daemon->workers->pdata[i], in_use);
+    supply_trim(agent->supply, agent->config->file_budget_bytes, in_use, now_ms);
+}
+
 static int take_turn(struct daemon *daemon, int64_t now_ms, struct error *err)
 {
     arena_clear(daemon->turn_arena);
@@ -128,6 +140,7 @@ static int take_turn(struct daemon *daemon, int64_t now_ms, struct error *err)
     fetcher_poll(daemon->agent.fetcher, now_ms);
     spool_poll(daemon->agent.spool, now_ms);
     bool has_news = step_workers(daemon, now_ms);
+    trim_blobs(daemon, now_ms);
     if (session_step(daemon->session, now_ms, err) < 0)
         return -1;
     if (session_is_joined(daemon->session))

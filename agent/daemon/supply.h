@@ -1,5 +1,5 @@
 /* Brings the blobs that leases name into the agent's home, one chunk at a time, between the
- * daemon's other messages. */
+ * daemon's other messages, and removes those that were used longest ago. */
 #pragma once
 
 #include "agent/daemon/spool.h"
@@ -19,3 +19,11 @@ bool supply_is_ready(struct supply *supply, const struct lease *lease, int64_t n
 const struct blob_request *supply_ask(struct supply *supply, int64_t message_id, int64_t now_ms);
 /* Returns whether the reply was to that request. */
 bool supply_take(struct supply *supply, const struct message *reply, int64_t now_ms);
+
+/* A set of hashes. */
+GHashTable *blob_set_new(void);
+void blob_set_add_lease(GHashTable *blobs, const struct lease *lease);
+
+bool supply_trim_is_due(const struct supply *supply, int64_t now_ms);
+/* Brings the fetched blobs within the budget, as far as those `in_use` allow. */
+void supply_trim(struct supply *supply, int64_t budget_bytes, GHashTable *in_use, int64_t now_ms);

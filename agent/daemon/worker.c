@@ -238,6 +238,12 @@ void worker_accept(struct worker *worker, const struct lease *lease)
     g_ptr_array_add(worker->leases, held);
 }
 
+void worker_list_blobs(const struct worker *worker, GHashTable *blobs)
+{
+    for (size_t i = 0; i < worker->leases->len; i++)
+        blob_set_add_lease(blobs, lease_at(worker, i));
+}
+
 void worker_report(const struct worker *worker, struct arena *arena,
                    struct heartbeat_request *heartbeat)
 {

@@ -21,6 +21,8 @@ bool worker_wants_lease(const struct worker *worker);
 bool worker_is_idle(const struct worker *worker);
 /* Copies the lease. */
 void worker_accept(struct worker *worker, const struct lease *lease);
+/* Adds the blobs that its leases name to a set. */
+void worker_list_blobs(const struct worker *worker, GHashTable *blobs);
 
 /* Adds its leases, the running one first, and its device's state. */
 void worker_report(const struct worker *worker, struct arena *arena,

@@ -70,11 +70,12 @@ static int confine(const struct runner_setup *setup, const char *folder, struct 
     const struct home home = {.path = (char *)setup->rules.home};
     g_auto(GStrv) readable = readable_paths(setup);
     g_autofree char *blobs = home_path(&home, BLOB_FOLDER);
+    g_autofree char *fetched = home_path(&home, FETCHED_BLOB_FOLDER);
     g_autofree char *hashes = g_build_filename(setup->cache_folder, "sha256", NULL);
     const struct confinement confinement = {
         .hidden = home.path,
         .readable = (const char *const *)readable,
-        .openable = (const char *const[]){blobs, hashes, NULL},
+        .openable = (const char *const[]){blobs, fetched, hashes, NULL},
         .writable = folder,
     };
     return confine_self(&confinement, err);
@@ -97,8 +98,7 @@ int quarters_enter(const struct runner_setup *setup, struct error *err)
 int quarters_unpack(const struct runner_setup *setup, struct error *err)
 {
     g_autofree char *folder = g_canonicalize_filename("../" CODE_FOLDER, g_get_tmp_dir());
-    g_autofree char *bundle =
-        blob_path(&(struct home){.path = (char *)setup->rules.home}, setup->code->hash);
+    g_autofree char *bundle = blob_find(setup->rules.home, setup->code->hash);
     folder_remove(folder);
     if (bundle_unpack(bundle, folder, err) < 0)
         return error_prefix(err, "unpacking %s", setup->code->name);

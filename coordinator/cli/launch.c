@@ -10,11 +10,13 @@
 
 #include "schema/base/child.h"
 #include "schema/base/clock.h"
+#include "schema/stack/files.h"
 #include "schema/wire/link.h"
 
 #define POLL_US 500
 #define RETRY_US 20000          /* while another coordinator, starting or leaving, has the lock */
 #define START_TIMEOUT_MS 120000 /* a first start after an upgrade may migrate the history */
+#define MOST_LOG_BYTES (1 << 20)
 #define AGENT_STOP_GRACE_MS 5000
 
 static void leave_session(G_GNUC_UNUSED void *unused)
@@ -52,18 +54,12 @@ static int spawn_coordinator(const char *log_path, pid_t *pid, struct error *err
     return rc;
 }
 
-static off_t size_of(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 ? status.st_size : 0;
-}
-
 static int fail_with_last_line(const char *log_path, off_t size_before, int wait_status,
                                struct error *err)
 {
     g_autofree char *log = NULL;
     g_autofree char *end = child_describe_end(wait_status);
-    if (size_of(log_path) == size_before || !g_file_get_contents(log_path, &log, NULL, NULL))
+    if (file_size(log_path) == size_before || !g_file_get_contents(log_path, &log, NULL, NULL))
         return fail(
             err, ERR_HOST,
             "the coordinator did not start (%s), and wrote nothing to %s; is that disk full?", end,
@@ -73,11 +69,19 @@ static int fail_with_last_line(const char *log_path, off_t size_before, int wait
                 log_path, newline ? newline + 1 : log);
 }
 
+static void set_aside_if_long(const char *log_path)
+{
+    g_autofree char *older = g_strconcat(log_path, ".1", NULL);
+    if (file_size(log_path) > MOST_LOG_BYTES)
+        rename(log_path, older);
+}
+
 int coordinator_start(const struct home *home, struct error *err)
 {
     g_autofree char *log_path = home_path(home, "serve.log");
     int64_t deadline_ms = clock_steady_ms() + START_TIMEOUT_MS;
-    off_t log_size = size_of(log_path);
+    set_aside_if_long(log_path);
+    off_t log_size = file_size(log_path);
     pid_t pid = 0;
     while (!link_home_is_served(home)) {
         if (clock_steady_ms() > deadline_ms)

@@ -4,7 +4,7 @@
 #include "kernels/cuda/nvrtc.h"
 #include "schema/base/home.h"
 
-#define CACHE_FOLDER "compiled"
+#define COMPILED_FOLDER CACHE_FOLDER "/compiled"
 /* A kernel must ask before it may have more. */
 #define DEFAULT_SHARED_BYTES (48 << 10)
 
@@ -60,7 +60,7 @@ static char *cache_folder(void)
 {
     struct error ignored;
     SCOPED(home_close) struct home *home = home_open(&ignored);
-    return home ? home_folder(home, CACHE_FOLDER, &ignored) : NULL;
+    return home ? home_folder(home, COMPILED_FOLDER, &ignored) : NULL;
 }
 
 static struct gpufarm_module *compile(struct engine *engine, const struct gpufarm_source *source,

@@ -6,6 +6,9 @@
 #include "kernels/harness/engine.h"
 #include "kernels/harness/symbols.h"
 #include "schema/base/file.h"
+#include "schema/stack/folder.h"
+
+#define CACHE_BUDGET_BYTES (256 << 20)
 
 /* clang-format off */
 #define NVRTC_SYMBOLS(X) \
@@ -153,8 +156,10 @@ GBytes *nvrtc_compile(const struct stack *stack, const struct gpufarm_source *so
 
     GBytes *code = compile(library, source, sm, err);
     struct error ignored; /* a cache that cannot be written only costs time */
-    if (code && path)
+    if (code && path) {
+        folder_trim(cache, CACHE_BUDGET_BYTES, NULL);
         file_write_private(
             path, (struct bytes){g_bytes_get_data(code, NULL), g_bytes_get_size(code)}, &ignored);
+    }
     return code;
 }

@@ -6,9 +6,8 @@
 
 static GMappedFile *map_blob(const char *sha256, struct error *err)
 {
-    /* The home is not opened, which a confined runner could not do. */
     g_autofree char *folder = home_locate();
-    g_autofree char *path = blob_path(&(struct home){.path = folder}, sha256);
+    g_autofree char *path = blob_find(folder, sha256);
     GError *cause = NULL;
     GMappedFile *file = g_mapped_file_new(path, false, &cause);
     if (!file)

@@ -46,6 +46,14 @@ bool blob_exists(const struct home *home, const char *sha256)
     return g_file_test(path, G_FILE_TEST_IS_REGULAR);
 }
 
+char *blob_find(const char *home_path, const char *sha256)
+{
+    const struct home home = {.path = (char *)home_path};
+    return blob_exists(&home, sha256)
+               ? blob_path(&home, sha256)
+               : g_build_filename(home_path, FETCHED_BLOB_FOLDER, sha256, NULL);
+}
+
 int blob_put(const struct home *home, struct bytes bytes, char sha256[SHA256_TEXT_SIZE],
              struct error *err)
 {

@@ -6,6 +6,9 @@
 #include "schema/base/arena.h"
 #include "schema/base/error.h"
 
+/* In a home: what can be worked out or fetched again. */
+#define CACHE_FOLDER "cache"
+
 struct home {
     char *path;      /* absolute */
     bool on_network; /* NFS or the like, where SQLite must not use WAL */

@@ -3,6 +3,9 @@
 #include <glob.h>
 #include <sys/stat.h>
 
+#include "schema/stack/folder.h"
+
+#define CACHE_BUDGET_BYTES (16 << 20) /* for each kind of finding: some thousands of them */
 #define ABSENT "absent"
 #define PCI_DEVICES "/sys/bus/pci/devices"
 #define PCI_VENDOR_NVIDIA "0x10de"
@@ -12,6 +15,7 @@ void cache_write(const char *path, const char *text)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     g_mkdir_with_parents(folder, S_IRWXU);
+    folder_trim(folder, CACHE_BUDGET_BYTES, NULL);
     g_file_set_contents(path, text, -1, NULL);
 }
 

@@ -4,11 +4,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "schema/base/arena.h"
+#include "schema/base/home.h"
 
-/* In a home: what can be worked out again, and may be deleted at any time. */
-#define CACHE_FOLDER "cache"
-/* Replaces a file there atomically. A cache that cannot be written only costs time. */
+/* Replaces a file under CACHE_FOLDER atomically, and removes the oldest beside it once they take
+ * too much room. A cache that cannot be written only costs time. */
 void cache_write(const char *path, const char *text);
 
 /* Text that changes when the file or folder does: its inode, size and time of modification, or the

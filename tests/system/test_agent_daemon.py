@@ -227,9 +227,10 @@ def test_a_runner_that_cannot_be_killed_quarantines_its_device(node):
 def start_on_full_disk(node):
     """Returns the daemon, and the file that fills the disk under its spool and its blobs."""
     spool = node.home.path / "spool"
-    for folder in (spool, spool.with_name("blobs")):
-        folder.mkdir(exist_ok=True)
-    script = 'mount -t tmpfs -o size=2m tmpfs "$0" && mount -B "$0" "$0/../blobs" && exec "$@"'
+    for folder in (spool, spool.parent / "cache/blobs"):
+        folder.mkdir(parents=True, exist_ok=True)
+    script = 'mount -t tmpfs -o size=2m tmpfs "$0" && mount -B "$0" "$0/../cache/blobs"'
+    script += ' && exec "$@"'
     mount = ["unshare", "-rm", "sh", "-c", script]
     if subprocess.run([*mount, spool, "true"], check=False).returncode != 0:
         pytest.skip("this machine does not allow a private mount")

@@ -6,7 +6,8 @@ import re
 import numpy as np
 import pytest
 
-from support.paths import ROOT
+from support.paths import AGENT, ROOT
+from support.waiting import wait_for
 
 CPU = "--device cpu"
 MATRIX = np.arange(1.0, 7.0).reshape(2, 3)
@@ -94,13 +95,36 @@ def test_data_cross_the_farm_and_are_kept_for_a_replay(lab, farm):
     assert (there["status"], there["digest"]) == ("pass", here["digest"])
 
     (lab.path / "big.npy").unlink()
-    (agent.path / "blobs" / json.loads(there["params"])["a"][1:]).unlink()
+    (agent.path / "cache/blobs" / json.loads(there["params"])["a"][1:]).unlink()
     for result in (here["result"], there["result"]):
         assert "is now `pass`, with the same bits" in user.gpufarm("replay", result).stderr
     assert farm.value("SELECT count(*) FROM results") == 2
 
     refused = user.gpufarm(f"submit gemm a=@{'0' * 64} {CPU}", status=2)
     assert "no such data" in refused.stderr
+
+
+def test_an_agent_keeps_the_files_used_last_and_all_that_a_lease_needs(lab, farm):
+    agent = farm.enrol("agent", "node")
+    lab.write("node/agent.conf", "[agent]\nfile_budget = 1MiB\n")
+    files = [save(lab, f"{i}.npy", np.full((220, 220), i + 0.1)) for i in range(4)]  # two fit
+    agent.gpufarm(f"run gemm a=@{files.pop()} n=1 {CPU}")
+    (own,) = (agent.path / "blobs").iterdir()
+    agent.start(AGENT)
+    wait_for(lambda: "online" in farm.gpufarm("agents").stdout, "the agent")
+
+    def use(words):
+        (result,) = farm.rows(f"submit gemm {words} {CPU} --wait")
+        return json.loads(result["params"])["a"][1:]
+
+    def kept():
+        return {path.name for path in (agent.path / "cache/blobs").iterdir() if path.is_file()}
+
+    first, _, _, third = (use(f"a=@{files[i]} n=1") for i in (0, 1, 0, 2))
+    assert kept() == {first, third}
+    use("a=@{} b=@{} c=@{} beta=1".format(*files))
+    wait_for(lambda: len(kept()) == 2, "the files to fit again")
+    assert own.exists()
 
 
 def test_data_of_another_shape_are_an_error_and_never_a_verdict(lab, home):

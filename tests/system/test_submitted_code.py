@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import json
+import os
 import signal
 import socket
 import sys
@@ -91,7 +92,7 @@ def test_a_plugin_and_its_data_travel_by_hash(lab, farm, agent):
     user.gpufarm(f"{SUBMIT} gemv a=@a.mtx dtype=f32 impl=@libmine.so")
     rows = user.sql("SELECT status, code_hash FROM results ORDER BY case_key")
     assert [row["status"] for row in rows] == ["pass", "pass", "fail"]
-    assert all((agent.path / "blobs" / row["code_hash"]).exists() for row in rows)
+    assert all((agent.path / "cache/blobs" / row["code_hash"]).exists() for row in rows)
     assert "runs only on its agents" in farm.gpufarm("bisect r1 --local", status=2).stderr
 
 
@@ -107,7 +108,7 @@ def test_code_is_kept_from_the_agents_home_and_variables(lab, farm, agent):
         f"cat /proc/{agent.daemon.pid}/root{key}": False,
         f"cat /proc/{agent.daemon.pid}/environ": False,
         f"ls {agent.path}/spool": False,
-        f"ls {agent.path}/blobs": False,
+        f"ls {agent.path}/cache/blobs": False,
         f"echo x >>{agent.path}/agent.conf": False,
         f"echo x >>{allowed}": False,
         "env | grep hunter2": False,
@@ -143,13 +144,16 @@ def sleepers(agent):
     return found if len(found) == 2 else None
 
 
-@pytest.mark.parametrize("how", ["cancel", "kill"])
+@pytest.mark.parametrize("how", ["cancel", "cancel with the keeper suspended", "kill"])
 def test_no_process_or_file_is_left(farm, agent, how):
     farm.gpufarm("submit --device cpu -- sh -c", "(setsid sleep 999 &); sleep 999")
     pids = wait_for(lambda: sleepers(agent), "the command to start")
     folder = Path(f"/proc/{pids[0]}/cwd").resolve().parent
     assert folder.name.startswith("gpufarm-code-")
-    if how == "cancel":
+    if "suspended" in how:
+        for keeper in children_of(agent.daemon.pid):
+            os.kill(keeper, signal.SIGSTOP)
+    if "cancel" in how:
         farm.gpufarm("cancel 1", status=None)
     else:
         agent.daemon.stop(signal.SIGKILL)
