@@ -52,3 +52,8 @@ const char *db_text(const struct rows *rows, int column);
 struct bytes db_blob(const struct rows *rows, int column);
 /* The first column of the first row; 0 if there is none. */
 int64_t db_select_int(struct store *store, const char *sql, struct arguments arguments);
+
+/* A cache for the ids of rows that are never removed; 0 if it lacks the name. A rollback empties
+ * it. */
+int64_t db_recall(const struct store *store, struct bytes name);
+void db_remember(struct store *store, struct bytes name, int64_t id);

@@ -8,6 +8,7 @@
 #define CHECKPOINT_PAGES 8192 /* 32 MiB; a page that changes often is then copied once */
 #define LONG_WAL_PAGES (4 * CHECKPOINT_PAGES)
 #define PROBE_BYTES (1 << 20)
+#define REMEMBERED_BYTES (16 << 20)
 
 /* The cache holds the hot end of the indices; the log is cut back after a reader has stretched it.
  */
@@ -18,6 +19,8 @@ struct store {
     sqlite3 *db;
     char *path;
     GHashTable *statements;
+    GHashTable *remembered; /* ids, by GBytes */
+    size_t remembered_bytes;
     int wal_pages;
     bool spoiled;
     struct error cause;
@@ -111,6 +114,8 @@ struct store *db_adopt(sqlite3 *db, const char *path)
     store->db = db;
     store->path = g_strdup(path);
     store->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    store->remembered =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     return store;
 }
 
@@ -123,9 +128,30 @@ struct store *store_open(const char *path, bool use_wal, struct error *err)
 void store_close(struct store *store)
 {
     g_hash_table_unref(store->statements);
+    g_hash_table_unref(store->remembered);
     sqlite3_close(store->db);
     g_free(store->path);
     g_free(store);
+}
+
+static void forget_ids(struct store *store)
+{
+    g_hash_table_remove_all(store->remembered);
+    store->remembered_bytes = 0;
+}
+
+int64_t db_recall(const struct store *store, struct bytes name)
+{
+    g_autoptr(GBytes) key = g_bytes_new_static(name.data, name.size);
+    return (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(store->remembered, key));
+}
+
+void db_remember(struct store *store, struct bytes name, int64_t id)
+{
+    if (store->remembered_bytes > REMEMBERED_BYTES)
+        forget_ids(store);
+    store->remembered_bytes += name.size;
+    g_hash_table_insert(store->remembered, g_bytes_new(name.data, name.size), GSIZE_TO_POINTER(id));
 }
 
 static bool in_transaction(const struct store *store)
@@ -141,6 +167,7 @@ int store_commit(struct store *store, struct error *err)
         return 0;
     if (in_transaction(store))
         sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    forget_ids(store);
     store->spoiled = false;
     *err = store->cause;
     return -1;

@@ -8,7 +8,7 @@
 
 #define RESULTS_IN_A_STEP 2048
 #define BUSY_TIMEOUT_MS 5000
-#define MAX_REFERENCES 5
+#define MAX_REFERENCES 6
 
 struct transfer {
     sqlite3 *db;
@@ -20,10 +20,10 @@ enum table_id {
     RUN,
     TARGET,
     OPERATION,
+    PHRASE,
     CASE,
     ENVIRONMENT,
     LIBRARY,
-    METHOD,
     RESULT,
     OUTPUT,
     TABLES
@@ -44,17 +44,18 @@ static const struct table {
     [RUN] = {"run", "uuid", .parts = TARGET},
     [TARGET] = {"target", "run position", {{"run", RUN}}},
     [OPERATION] = {"operation", "name defaults"},
-    [CASE] = {"test_case", "key", {{"operation", OPERATION}}},
+    [PHRASE] = {"phrase", "text"},
+    [CASE] = {"test_case", "key", {{"operation", OPERATION}, {"changes", PHRASE}}},
     [ENVIRONMENT] = {"environment", "fingerprint", .parts = LIBRARY},
     [LIBRARY] = {"library", NULL, {{"environment", ENVIRONMENT}}},
-    [METHOD] = {"method", "name"},
     [RESULT] = {"result",
                 "run job",
                 {{"run", RUN},
                  {"target", TARGET},
                  {"test_case", CASE},
                  {"environment", ENVIRONMENT},
-                 {"method", METHOD}},
+                 {"method", PHRASE},
+                 {"code_hash", PHRASE}},
                 .parts = OUTPUT},
     [OUTPUT] = {"output", NULL, {{"result", RESULT}}},
 };

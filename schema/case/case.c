@@ -129,7 +129,7 @@ bool case_key_next_blob(const char **key, char sha256[SHA256_TEXT_SIZE])
     return false;
 }
 
-static void append_json_value(const struct param *param, const struct value *value, GString *out)
+void case_value_json(const struct param *param, const struct value *value, GString *out)
 {
     if (param->type == PARAM_TEXT) {
         json_append_text(out, value->text);
@@ -151,7 +151,7 @@ void case_params_json(const struct test_case *test, GString *out)
         g_string_append(out, p ? ",\"" : "\"");
         g_string_append(out, test->op->params[p].name);
         g_string_append(out, "\":");
-        append_json_value(&test->op->params[p], &test->values[p], out);
+        case_value_json(&test->op->params[p], &test->values[p], out);
     }
     g_string_append_c(out, '}');
 }

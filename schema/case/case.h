@@ -66,3 +66,5 @@ int case_parse(const struct catalog *catalog, const char *key, struct arena *are
 bool case_key_next_blob(const char **key, char sha256[SHA256_TEXT_SIZE]);
 /* Appends a JSON object of every parameter. Whole and finite real values are numbers. */
 void case_params_json(const struct test_case *test, GString *out);
+/* Appends one value of such an object. */
+void case_value_json(const struct param *param, const struct value *value, GString *out);

@@ -102,11 +102,21 @@ CREATE TABLE operation (
     UNIQUE (name, defaults)
 );
 
-CREATE TABLE test_case (
+-- A text that many rows share.
+CREATE TABLE phrase (
     id INTEGER PRIMARY KEY,
+    text TEXT NOT NULL UNIQUE
+);
+
+-- `changes` is a format for printf, which makes a JSON object of it and the numbers. Cases that
+-- differ only in sizes and seeds thus share it.
+CREATE TABLE test_case (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     operation INTEGER NOT NULL REFERENCES operation,
     key TEXT NOT NULL UNIQUE,
-    changes TEXT NOT NULL
+    changes INTEGER NOT NULL REFERENCES phrase,
+    n0 INTEGER, n1 INTEGER, n2 INTEGER, n3 INTEGER, n4 INTEGER,
+    n5 INTEGER, n6 INTEGER, n7 INTEGER, n8 INTEGER, n9 INTEGER
 );
 
 CREATE TABLE environment (
@@ -146,11 +156,6 @@ CREATE TABLE library (
 );
 CREATE INDEX library_by_environment ON library (environment);
 
-CREATE TABLE method (
-    id INTEGER PRIMARY KEY,
-    name TEXT NOT NULL UNIQUE
-);
-
 CREATE TABLE result (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     run INTEGER NOT NULL REFERENCES run,
@@ -165,13 +170,13 @@ CREATE TABLE result (
     disturbed INTEGER NOT NULL DEFAULT 0,
     score REAL,
     digest INTEGER,
-    method INTEGER REFERENCES method,
+    method INTEGER REFERENCES phrase,
     finished_ms INTEGER NOT NULL,
     time_us REAL,
     time_low_us REAL,
     time_high_us REAL,
     limit_override REAL,
-    code_hash TEXT,
+    code_hash INTEGER REFERENCES phrase,
     reason TEXT,
     detail TEXT,
     timing TEXT -- the samples and the card's state, as JSON
@@ -201,6 +206,7 @@ CREATE TABLE output (
     nonfinite INTEGER NOT NULL,
     expected_rmse REAL,
     score REAL,
+    is_worst INTEGER NOT NULL DEFAULT 0, -- its score is the result's, and is kept only there
     PRIMARY KEY (result, position)
 ) WITHOUT ROWID;
 

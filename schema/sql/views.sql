@@ -22,7 +22,9 @@ FROM run;
 CREATE VIEW results AS
 SELECT r.id, r.run,
     (SELECT name FROM operation WHERE id = c.operation) AS op,
-    (SELECT json_patch(defaults, c.changes) FROM operation WHERE id = c.operation) AS params,
+    (SELECT json_patch(o.defaults,
+            printf(p.text, c.n0, c.n1, c.n2, c.n3, c.n4, c.n5, c.n6, c.n7, c.n8, c.n9))
+        FROM operation AS o, phrase AS p WHERE o.id = c.operation AND p.id = c.changes) AS params,
     c.key AS case_key,
     (SELECT mode FROM run WHERE id = r.run) AS mode,
     r.status, r.reason, r.flaky, r.known, r.disturbed, r.score,
@@ -30,8 +32,10 @@ SELECT r.id, r.run,
     CASE WHEN r.digest IS NOT NULL THEN printf('%016x', r.digest) END AS digest,
     e.host, e.device, e.device_uuid, e.arch, e.driver, e.driver_order, e.cuda, e.libcuda, e.stack,
     e.cublas, e.cublas_order, e.cusolver, e.cusolver_order, e.openblas,
-    e.variables AS env, r.code_hash, e.oracle,
-    (SELECT name FROM method WHERE id = r.method) AS method,
+    e.variables AS env,
+    iif(r.code_hash IS NULL, NULL, (SELECT text FROM phrase WHERE id = r.code_hash)) AS code_hash,
+    e.oracle,
+    (SELECT text FROM phrase WHERE id = r.method) AS method,
     r.limit_override,
     strftime('%Y-%m-%dT%H:%M:%fZ', r.finished_ms / 1000.0, 'unixepoch') AS finished_at,
     e.product, e.backend, e.cuda_order, e.openblas_order,
@@ -89,7 +93,9 @@ WHERE place = 1;
 
 CREATE VIEW outputs AS
 SELECT result, name, max_abs, mean_abs, rmse, max_rel, mean_rel, rel_l2, max_ulp, nonfinite,
-    expected_rmse, score, position
+    expected_rmse,
+    iif(is_worst, (SELECT r.score FROM result AS r WHERE r.id = output.result), score) AS score,
+    position
 FROM output;
 
 CREATE VIEW libraries AS

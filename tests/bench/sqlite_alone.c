@@ -21,8 +21,8 @@ static void add_result(struct store *store, int64_t run, int64_t job)
         ARGS(INT_CELL(run), INT_CELL(job), metric, INT_CELL(digest), INT_CELL(g_get_real_time())));
     db_write(store,
              "INSERT INTO output (result, position, name, max_abs, mean_abs, rmse, max_rel, "
-             "mean_rel, rel_l2, max_ulp, nonfinite, expected_rmse, score) "
-             "VALUES (?1, 0, 'c', ?2, ?2, ?2, ?2, ?2, ?2, ?2, 0, ?2, ?2)",
+             "mean_rel, rel_l2, max_ulp, nonfinite, expected_rmse, is_worst) "
+             "VALUES (?1, 0, 'c', ?2, ?2, ?2, ?2, ?2, ?2, ?2, 0, ?2, 1)",
              ARGS(INT_CELL(result), metric));
 }
 

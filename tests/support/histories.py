@@ -54,7 +54,8 @@ class History:
 
     def _case(self, key):
         operation = self._intern("operation", name=key.split()[0], defaults="{}")
-        return self._intern("test_case", operation=operation, key=key, changes="{}")
+        changes = self._intern("phrase", text="{}")
+        return self._intern("test_case", operation=operation, key=key, changes=changes)
 
     def _environment(self, place):
         if place in self._ids:
