@@ -1,5 +1,6 @@
 #include "kernels/harness/own_op.h"
 
+#include "kernels/model/magnitudes.h"
 #include "kernels/portable/memory.h"
 #include "kernels/portable/stated.h"
 #include "schema/base/text.h"
@@ -109,7 +110,7 @@ static void compare_output(struct bench *bench, size_t index)
         return;
     struct tensor wanted = stored(operand);
     double elements = (double)extent_volume(wanted.extent);
-    struct tally survey = {0}, written = {0};
+    struct tally written = {0};
     run_on_host(&kernel_inspect, &(struct inspect_args){wanted}, wanted.extent, &written);
     if ((double)written.wrong < elements) {
         trial_stop(trial, STATUS_ERROR,
@@ -117,8 +118,8 @@ static void compare_output(struct bench *bench, size_t index)
                                 operand->name));
         return;
     }
-    run_on_host(&kernel_sum_finite, &(struct sum_finite_args){wanted}, wanted.extent, &survey);
-    if (survey.measured == 0 && elements > 0) {
+    struct magnitudes sizes = magnitudes_of(&operand->on_host);
+    if (sizes.finite == 0 && elements > 0) {
         trial_stop(trial, STATUS_ERROR,
                    arena_printf(trial->host->arena, "%s: the reference has no finite element",
                                 operand->name));
@@ -126,7 +127,7 @@ static void compare_output(struct bench *bench, size_t index)
     }
     struct check check = trial_compare(trial, operand->name, bench->on_device[index]);
     struct check_stated_args args = {check.comparison, upload(trial, operand), operand->tolerance,
-                                     survey.measured ? tally_rms(&survey, survey.values) : 0};
+                                     sizes.typical};
     trial_reduce(trial, &kernel_check_stated, &args, args.wanted.extent, check.meter);
 }
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "kernels/model/magnitudes.h"
 #include "kernels/ops/params.h"
 #include "kernels/portable/memory.h"
 #include "kernels/portable/stated.h"
@@ -16,6 +17,19 @@
  * of a typical element leaves room for one that works in bf16 and returns a wider type. */
 #define WORST_PLAIN_SHARE 0.02
 #define WORST_PLAIN_ROUNDINGS 16
+/* Past this many typical elements, an element's error is taken to grow with its size. */
+#define ORDINARY_OVER_TYPICAL 8
+
+/* A mask's errors say nothing of the other elements', so the two are measured apart. */
+enum part { PART_REST, PART_MASK, PARTS };
+
+/* Of one part, over the elements that are finite on both sides. */
+struct errors {
+    double count;
+    struct squares absolute, wanted;
+    struct squares scaled; /* each over its element's scale_of */
+    double max_scaled;
+};
 
 static struct tally reduce(const struct kernel *kernel, const void *args, struct extent extent)
 {
@@ -24,16 +38,60 @@ static struct tally reduce(const struct kernel *kernel, const void *args, struct
     return tally;
 }
 
+static enum part part_of(const struct magnitudes *sizes, double size)
+{
+    return size >= sizes->mask_from ? PART_MASK : PART_REST;
+}
+
+static double scale_of(const struct magnitudes *sizes, double size)
+{
+    return MAX(size, ORDINARY_OVER_TYPICAL * sizes->typical);
+}
+
+static void add_error(struct errors errors[PARTS], const struct magnitudes *sizes,
+                      struct number got, struct number wanted)
+{
+    if (!number_is_finite(got) || !number_is_finite(wanted))
+        return;
+    double size = number_abs(wanted), error = number_abs(number_sub(got, wanted));
+    double scaled = error_ratio(error, scale_of(sizes, size));
+    struct errors *part = &errors[part_of(sizes, size)];
+    part->count++;
+    squares_add(&part->absolute, error);
+    squares_add(&part->wanted, size);
+    squares_add(&part->scaled, scaled);
+    tally_raise(&part->max_scaled, scaled);
+}
+
 /* Arrays are row-major, so columns go fastest. */
-static struct tally compare_all(struct comparison comparison, const struct tensor *reference,
-                                struct rounding rounding)
+static void measure(const struct tensor *got, const struct tensor *reference,
+                    const struct magnitudes *sizes, struct errors errors[PARTS])
+{
+    for (struct place at = {0}; at.batch < got->extent.batch; at.batch++) {
+        for (at.row = 0; at.row < got->extent.rows; at.row++) {
+            for (at.col = 0; at.col < got->extent.cols; at.col++) {
+                struct number wanted = tensor_load(reference, at);
+                if (dtype_saturates(got->dtype))
+                    wanted.re = dtype_clamp(got->dtype, wanted.re);
+                add_error(errors, sizes, tensor_load(got, at), wanted);
+            }
+        }
+    }
+}
+
+static struct tally compare_scaled(struct comparison comparison, const struct tensor *reference,
+                                   const struct magnitudes *sizes,
+                                   const struct rounding scaled[PARTS])
 {
     struct tally tally = {0};
-    struct extent extent = reference->extent;
-    for (struct place at = {0}; at.batch < extent.batch; at.batch++) {
-        for (at.row = 0; at.row < extent.rows; at.row++) {
-            for (at.col = 0; at.col < extent.cols; at.col++) {
-                struct expectation want = {{tensor_load(reference, at), {0, 0}}, rounding, 0};
+    for (struct place at = {0}; at.batch < reference->extent.batch; at.batch++) {
+        for (at.row = 0; at.row < reference->extent.rows; at.row++) {
+            for (at.col = 0; at.col < reference->extent.cols; at.col++) {
+                struct number wanted = tensor_load(reference, at);
+                double size = number_is_finite(wanted) ? number_abs(wanted) : 0;
+                struct rounding rounding =
+                    rounding_scale(scaled[part_of(sizes, size)], scale_of(sizes, size));
+                struct expectation want = {{wanted, {0, 0}}, rounding, LATITUDE_NONE};
                 compare_element(&comparison, at, want, &tally);
             }
         }
@@ -52,47 +110,67 @@ static int check_precisions(const struct handed_output *output, struct error *er
     return 0;
 }
 
-/* A plain implementation that happens to be exact still allows one rounding of a typical element.
- */
-static int rounding_of_plain(const struct handed_output *output, double typical,
-                             struct rounding *rounding, struct error *err)
+static double slack_of(const struct errors *errors)
 {
-    *rounding = (struct rounding){0};
+    return 1 + FEW_ELEMENTS / sqrt(MAX(errors->count, 1));
+}
+
+static int check_plain(const struct errors *plain, double unit, struct error *err)
+{
+    double share = error_ratio(squares_root(plain->absolute), squares_root(plain->wanted));
+    double allowed = RMSE_OVER_PLAIN * slack_of(plain) * MAX(share, unit / 2);
+    if (plain->count == 0 ||
+        (share <= MAX(WORST_PLAIN_SHARE, WORST_PLAIN_ROUNDINGS * unit) && 2 * allowed <= 1))
+        return 0;
+    return fail(err, ERR_INPUT,
+                "the plain implementation is itself off by %.2g of a typical element, so a wrong "
+                "kernel would pass; correct it or the reference, or state a tolerance=",
+                share);
+}
+
+/* A plain implementation that happens to be exact still allows one rounding, of the size `least`.
+ */
+static struct rounding rounding_of_plain(const struct errors *plain, double least)
+{
+    double rmse = squares_root(plain->scaled) / sqrt(MAX(plain->count, 1));
+    return (struct rounding){.bound =
+                                 MAX_OVER_PLAIN * slack_of(plain) * MAX(plain->max_scaled, least),
+                             .allowance = RMSE_OVER_PLAIN * slack_of(plain) * MAX(rmse, least / 2),
+                             .sigma = rmse};
+}
+
+static int limits_of_plain(const struct handed_output *output, const struct magnitudes *sizes,
+                           struct rounding scaled[PARTS], struct error *err)
+{
     if (dtype_is_integer(output->plain.dtype))
         return 0;
     if (check_precisions(output, err) < 0)
         return -1;
-    struct faults unread = {0};
-    struct tally plain =
-        compare_all((struct comparison){output->plain, &unread}, &output->reference, *rounding);
-    double rmse = tally_rms(&plain, plain.errors);
-    double least = dtype_unit(output->plain.dtype) * typical;
-    double slack = 1 + FEW_ELEMENTS / sqrt(MAX((double)plain.measured, 1));
-    *rounding = (struct rounding){.bound = MAX_OVER_PLAIN * slack * MAX(plain.max_abs, least),
-                                  .allowance = RMSE_OVER_PLAIN * slack * MAX(rmse, least / 2),
-                                  .sigma = rmse};
-    double worst = MAX(WORST_PLAIN_SHARE * typical, WORST_PLAIN_ROUNDINGS * least);
-    if (!(rmse <= worst && rounding->allowance <= typical / 2))
-        return fail(err, ERR_INPUT,
-                    "the plain implementation is itself off by %.2g of a typical element, so a "
-                    "wrong kernel would pass; correct it or the reference, or state a tolerance=",
-                    rmse / typical);
+    struct errors plain[PARTS] = {0};
+    measure(&output->plain, &output->reference, sizes, plain);
+    double unit = dtype_unit(output->plain.dtype);
+    if (check_plain(&plain[PART_REST], unit, err) < 0 ||
+        check_plain(&plain[PART_MASK], unit, err) < 0)
+        return -1;
+    scaled[PART_REST] = rounding_of_plain(&plain[PART_REST], unit / ORDINARY_OVER_TYPICAL);
+    scaled[PART_MASK] = rounding_of_plain(&plain[PART_MASK], unit);
     return 0;
 }
 
-static int compare(const struct handed_output *output, double typical, struct comparison comparison,
-                   struct tally *tally, struct error *err)
+static int compare(const struct handed_output *output, const struct magnitudes *sizes,
+                   struct comparison comparison, struct tally *tally, struct error *err)
 {
     if (!output->is_stated) {
-        struct rounding rounding;
-        if (rounding_of_plain(output, typical, &rounding, err) < 0)
+        struct rounding scaled[PARTS] = {0};
+        if (limits_of_plain(output, sizes, scaled, err) < 0)
             return -1;
-        *tally = compare_all(comparison, &output->reference, rounding);
+        *tally = compare_scaled(comparison, &output->reference, sizes, scaled);
         return 0;
     }
     if (!(output->tolerance >= 0 && output->tolerance <= MAX_TOLERANCE))
         return fail(err, ERR_INPUT, "a tolerance is from 0 to %g", MAX_TOLERANCE);
-    struct check_stated_args args = {comparison, output->reference, output->tolerance, typical};
+    struct check_stated_args args = {comparison, output->reference, output->tolerance,
+                                     sizes->typical};
     *tally = reduce(&kernel_check_stated, &args, output->got.extent);
     return 0;
 }
@@ -107,10 +185,14 @@ static bool is_coarser(enum dtype got, enum dtype plain)
 /* Errors within the tolerance have at most this RMSE, so more is the rounding of too coarse a type.
  */
 static bool rounding_exceeds_tolerance(const struct handed_output *output,
-                                       const struct tally *tally)
+                                       const struct magnitudes *sizes)
 {
-    return output->is_stated && output->tolerance > 0 &&
-           squares_root(tally->errors) > ROOT_TWO * output->tolerance * squares_root(tally->values);
+    if (!output->is_stated || output->tolerance == 0)
+        return false;
+    struct errors errors[PARTS] = {0};
+    measure(&output->got, &output->reference, sizes, errors);
+    return squares_root(errors[PART_REST].absolute) >
+           ROOT_TWO * output->tolerance * squares_root(errors[PART_REST].wanted);
 }
 
 int handed_judge(const struct handed_output *output, struct verdict *verdict, struct error *err)
@@ -125,18 +207,16 @@ int handed_judge(const struct handed_output *output, struct verdict *verdict, st
         verdict_fail(verdict, "%s is real, and its reference is complex", output->name);
         return 0;
     }
-    struct tally survey =
-        reduce(&kernel_sum_finite, &(struct sum_finite_args){output->reference}, extent);
-    if (survey.measured == 0 && extent_volume(extent) > 0)
+    struct magnitudes sizes = magnitudes_of(&output->reference);
+    if (sizes.finite == 0 && extent_volume(extent) > 0)
         return fail(err, ERR_INPUT, "%s: the reference has no finite element", output->name);
     struct faults faults = {0};
     struct tally tally;
-    if (compare(output, tally_rms(&survey, survey.values),
-                (struct comparison){output->got, &faults}, &tally, err) < 0)
+    if (compare(output, &sizes, (struct comparison){output->got, &faults}, &tally, err) < 0)
         return error_prefix(err, "%s", output->name);
     verdict_add_comparison(verdict, output->name, output->got, &tally, &faults);
     if (verdict->status == STATUS_PASS && verdict->limit_override == 0 &&
-        rounding_exceeds_tolerance(output, &tally))
+        rounding_exceeds_tolerance(output, &sizes))
         verdict_fail(verdict, "%s is %s, which is too coarse for a tolerance of %g", output->name,
                      dtype_names[output->got.dtype], output->tolerance);
     return 0;

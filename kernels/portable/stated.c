@@ -1,16 +1,5 @@
 #include "kernels/portable/stated.h"
 
-PORTABLE void sum_finite_at(const struct sum_finite_args *args, struct place at,
-                            struct tally *tally)
-{
-    struct number z = tensor_load(&args->tensor, at);
-    if (!number_is_finite(z))
-        return;
-    tally->measured++;
-    squares_add(&tally->values, number_abs(z));
-}
-PORTABLE_KERNEL(sum_finite, KERNEL_LIGHT)
-
 PORTABLE void check_stated_at(const struct check_stated_args *args, struct place at,
                               struct tally *tally)
 {

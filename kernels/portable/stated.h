@@ -6,11 +6,6 @@
 /* Beyond this, an output of zeros would come close to passing. */
 #define MAX_TOLERANCE 0.25
 
-/* Gives `values` and `measured` of the elements that are finite. */
-struct sum_finite_args {
-    struct tensor tensor;
-};
-
 /* An element may err by tolerance * max(its size, typical) before it is rounded to its dtype. */
 struct check_stated_args {
     struct comparison comparison;
@@ -18,4 +13,4 @@ struct check_stated_args {
     double tolerance, typical;
 };
 
-extern const struct kernel kernel_sum_finite, kernel_check_stated;
+extern const struct kernel kernel_check_stated;

@@ -22,7 +22,7 @@ static int run(struct gpufarm_call *call)
     float *x = gpufarm_operand(call, "x").data, *y = gpufarm_operand(call, "y").data;
     int64_t n = gpufarm_int(call, "n");
     for (int64_t i = HAS("stale"); i < n + HAS("overrun"); i++)
-        y[i] = HAS("zeros") ? 0 : FACTOR * x[i % n];
+        y[i] = HAS("zeros") || (HAS("masked") && i % 2) ? 0 : FACTOR * x[i % n];
     for (int64_t i = 0; i < n; i++)
         ((int32_t *)gpufarm_operand(call, "sign").data)[i] = (x[i] < 0) + (HAS("sign") && i == 1);
     if (HAS("slight"))
@@ -48,9 +48,10 @@ static int declare(struct gpufarm_call *call)
 /* Each element of y is then 2 in size, so each has a limit of 0.002. */
 static int make_inputs(struct gpufarm_call *call)
 {
+    const double mask = 1e9;
     double *x = gpufarm_operand(call, "x").data;
     for (int64_t i = 0; i < gpufarm_int(call, "n"); i++)
-        x[i] = HAS("nan") ? NAN : copysign(1, x[i]);
+        x[i] = HAS("nan") ? NAN : copysign(HAS("masked") && i % 2 == 0 ? mask : 1, x[i]);
     return 0;
 }
 
@@ -67,7 +68,8 @@ static int reference(struct gpufarm_call *call)
 
 static const struct gpufarm_param params[] = {
     {"n", DEFAULT_N, "elements"},
-    {"fault", "none|zeros|stale|overrun|sign|slight|input|crash|hang|status|lax|reference|nan", ""},
+    {"fault",
+     "none|zeros|masked|stale|overrun|sign|slight|input|crash|hang|status|lax|reference|nan", ""},
     {"by", "0.0", "the size of a slight fault"},
     {0},
 };

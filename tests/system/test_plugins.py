@@ -62,6 +62,7 @@ def test_each_fault_of_an_own_operation_is_named(lab, home):
     expected = {
         "none": ("pass", ""),
         "zeros": ("fail", "y: 100 of 100 elements are further off"),
+        "masked": ("fail", "y: 50 of 100 elements are further off"),
         "stale": ("fail", "y: 1 of 100 elements were never written"),
         "sign": ("fail", "sign: 1 of 100 elements are wrong"),
         "overrun": ("fail", "wrote outside y"),

@@ -60,6 +60,35 @@ def test_imaginary_part_is_dropped():
     return check(np.copy, draw(), reference=lambda x: x + 1j, tolerance=0)
 """
 
+HUGE = """
+import numpy as np
+from gpufarm import check
+
+def test_huge(kind="", stated=False, factor=1.0):
+    "Only the ordinary elements are wrong, by `factor`."
+    x, extra = np.random.randn(64, 64).astype("float32"), np.zeros((64, 64), "float32")
+    if kind == "identity":  # the reference's noise is not what is typical
+        noisy = np.eye(64) + 1e-17 * x
+        got = (factor * np.eye(64) + 1e-9 * x).astype("float32")
+        limit = {"tolerance": 1e-5} if stated else {"plain": np.float32(noisy + 1e-9 * x.T)}
+        return check(got, reference=noisy, **limit)
+    if kind == "graded":
+        extra[0, :30] = 2.0 ** np.arange(1, 31)
+    elif kind == "tail":
+        extra[:16] = np.exp(20 * np.random.rand(16, 64))
+    else:
+        first = {"one": 63, "causal": 1, "most": -58, "lowest": 1}[kind]
+        extra[np.triu_indices(64, first)] = np.finfo("float32").min if kind == "lowest" else -1e9
+
+    def plain(x, extra):
+        return x / 3 + extra
+
+    def kernel(x, extra):
+        return np.where(extra, 1, factor).astype("float32") * x * np.float32(1 / 3) + extra
+
+    return check(kernel, x, extra, plain=plain, tolerance=1e-5 if stated else None)
+"""
+
 FIRST_CALL = """
 import gpufarm
 from other import scal as imported
@@ -102,6 +131,16 @@ def test_only_the_right_kernels_pass(lab, home):
     rows = {row["op"].removeprefix("t.py:test_"): row for row in home.sql("SELECT * FROM results")}
     found = {name: f"{row['status']} {row['reason']}" for name, row in rows.items()}
     assert {name: text[: len(expected[name])] for name, text in found.items()} == expected
+
+
+def test_huge_elements_loosen_no_other_elements_limit(lab, home):
+    lab.write("t.py", HUGE)
+    kinds = "one,causal,most,lowest,graded,tail,identity"
+    words = f"kind={kinds} stated=no,yes factor=1,1.001,0 --device cpu"
+    home.gpufarm(f"run t.py {words}", status=1)
+    rows = home.sql("SELECT case_key, status, json_extract(params, '$.factor') AS f FROM results")
+    assert len(rows) == 42
+    assert [row for row in rows if row["status"] != ("pass" if row["f"] == 1 else "fail")] == []
 
 
 def test_both_calls_of_the_files_own_implementation_are_judged(lab, home):
