@@ -210,10 +210,8 @@ static int count_disturbed(struct source *source, struct summary *summary, struc
 
 static bool names_former_code(const struct matrix *matrix, const char *case_key)
 {
-    for (const struct code *code = matrix->codes; code < matrix->codes + matrix->n_codes; code++)
-        if (!text_empty(code->successor) && strstr(case_key, code->name))
-            return true;
-    return false;
+    const struct code *code = code_of_key(matrix->codes, matrix->n_codes, case_key);
+    return code && !text_empty(code->successor);
 }
 
 static bool has_former_code(const struct matrix *matrix)
