@@ -1,50 +1,17 @@
 /* The public header and its adapter, with an implementation of gemm. */
 #include "kernels/harness/plugin.h"
 
-#include "kernels/cpu/cpu.h"
-#include "kernels/harness/window.h"
-#include "kernels/suites/catalog.h"
 #include "tests/support/check.h"
+#include "tests/support/cpu_bench.h"
 
 #define WORKSPACE_BYTES 40
 #define CASE "gemm m=3 n=5 k=7 batch=2 lda=11 transb=t alpha=0.5"
 
-struct bench {
-    struct engine *engine;
-    struct window *window;
-};
-
-static int open_bench(void **state)
-{
-    static struct library openblas = {.name = "openblas", .path = "libopenblas.so.0"};
-    static const struct stack stack = {.name = "test", .libraries = &openblas, .n_libraries = 1};
-    struct error err;
-    struct bench *bench = *state = g_new0(struct bench, 1);
-    bench->engine = cpu_open(&stack, &err);
-    check_that(bench->engine, "%s\n", err.text);
-    bench->window = window_new(bench->engine, &err);
-    return 0;
-}
-
-static int close_bench(void **state)
-{
-    struct bench *bench = *state;
-    window_free(bench->window);
-    bench->engine->functions->close(bench->engine);
-    g_free(bench);
-    return 0;
-}
-
 static void expect(void **state, struct gpufarm_impl impl, enum status status, const char *reason)
 {
-    struct window *window = ((struct bench *)*state)->window;
-    struct test_case test;
-    struct error err;
-    assert_succeeds(case_parse(builtin_catalog(), CASE, window_arena(window), &test, &err), err);
+    struct window *window = ((struct cpu_bench *)*state)->window;
     struct call call = PLUGIN_CALL(&impl);
-    window_add(window, &test, &call);
-    window_run(window);
-    struct result result = window_result(window, 0, 0);
+    struct result result = case_run(window, CASE, &call);
     assert_contains(result.reason, reason);
     assert_string_equal(status_names[result.status], status_names[status]);
     window_clear(window);
@@ -184,5 +151,5 @@ int main(void)
         cmocka_unit_test(an_unfit_implementation_is_not_run),
         cmocka_unit_test(the_workspace_is_guarded_and_the_state_released),
     };
-    return cmocka_run_group_tests(tests, open_bench, close_bench);
+    return cmocka_run_group_tests(tests, cpu_bench_open, cpu_bench_close);
 }

@@ -2,48 +2,16 @@
 #include <math.h>
 
 #include "kernels/cpu/cpu.h"
-#include "kernels/harness/window.h"
 #include "kernels/ops/solver/audit.h"
 #include "kernels/ops/solver/setup.h"
 #include "kernels/portable/memory.h"
-#include "kernels/suites/catalog.h"
 #include "tests/support/check.h"
-
-struct bench {
-    struct engine *cpu;
-    struct window *window;
-};
-
-static int open_bench(void **state)
-{
-    struct library openblas = {.name = "openblas", .path = "libopenblas.so.0"};
-    struct error err;
-    struct bench *bench = *state = g_new0(struct bench, 1);
-    bench->cpu = cpu_open(&(struct stack){.libraries = &openblas, .n_libraries = 1}, &err);
-    check_that(bench->cpu, "%s\n", err.text);
-    bench->window = window_new(bench->cpu, &err);
-    return 0;
-}
-
-static int close_bench(void **state)
-{
-    struct bench *bench = *state;
-    window_free(bench->window);
-    bench->cpu->functions->close(bench->cpu);
-    g_free(bench);
-    return 0;
-}
+#include "tests/support/cpu_bench.h"
 
 /* The state is good until the next run. */
-static const struct audit *run(struct bench *bench, const char *key, const struct call *call)
+static const struct audit *run(struct cpu_bench *bench, const char *key, const struct call *call)
 {
-    struct test_case test;
-    struct error err;
-    window_clear(bench->window);
-    assert_succeeds(case_parse(builtin_catalog(), key, window_arena(bench->window), &test, &err),
-                    err);
-    assert_true(window_add(bench->window, &test, call));
-    window_run(bench->window);
+    case_run(bench->window, key, call);
     return window_slot(bench->window, 0)->trial.state;
 }
 
@@ -115,6 +83,5 @@ int main(void)
         cmocka_unit_test(every_other_matrix_has_the_flaw),
         cmocka_unit_test(the_generators_never_change),
     };
-    g_setenv("OPENBLAS_NUM_THREADS", "1", TRUE);
-    return cmocka_run_group_tests(tests, open_bench, close_bench);
+    return cmocka_run_group_tests(tests, cpu_bench_open, cpu_bench_close);
 }
