@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "schema/base/field.h"
+#include "schema/wire/packed.h"
 
 static int append(void *out, const char *data, size_t size)
 {
@@ -182,8 +183,9 @@ int codec_decode_next(const struct type *type, struct bytes *encoded, struct are
     msgpack_unpacked unpacked;
     msgpack_unpacked_init(&unpacked);
     size_t used = 0;
-    int rc = msgpack_unpack_next(&unpacked, encoded->data, encoded->size, &used) ==
-                     MSGPACK_UNPACK_SUCCESS
+    int rc = packed_is_whole(*encoded) &&
+                     msgpack_unpack_next(&unpacked, encoded->data, encoded->size, &used) ==
+                         MSGPACK_UNPACK_SUCCESS
                  ? unpack(type, &unpacked.data, arena, value, err)
                  : fail(err, ERR_INPUT, "cut short, or not MessagePack");
     msgpack_unpacked_destroy(&unpacked);

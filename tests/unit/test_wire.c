@@ -7,6 +7,7 @@
 #include "schema/wire/codec.h"
 #include "schema/wire/credential.h"
 #include "schema/wire/message.h"
+#include "schema/wire/packed.h"
 
 #define AS_BODY_TYPES(kind, request, reply) [MSG_##kind] = {&request##_type, &reply##_type},
 static const struct type *const body_types[MESSAGE_KINDS][2] = {FARM_MESSAGES(AS_BODY_TYPES)};
@@ -152,12 +153,24 @@ static void a_token_survives_pasting_but_not_damage(void **state)
     }
 }
 
+static void a_count_that_the_bytes_cannot_hold_is_refused_unread(void **state)
+{
+    (void)state;
+    static const uint8_t huge[] = {0xdd, 0xff, 0xff, 0xff, 0xff}, map[] = {0xdf, 0x7f, 0, 0, 0};
+    static const uint8_t nested[] = {0x92, 0xdc, 0, 2, 1, 0xa1, 'x', 0xc3};
+    assert_false(packed_is_whole((struct bytes){huge, sizeof huge}));
+    assert_false(packed_is_whole((struct bytes){map, sizeof map}));
+    for (size_t size = 0; size <= sizeof nested; size++)
+        assert_int_equal(packed_is_whole((struct bytes){nested, size}), size == sizeof nested);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_table_covers_its_struct),
         cmocka_unit_test(every_message_arrives_whole_or_not_at_all),
         cmocka_unit_test(another_protocol_version_is_refused_by_name),
+        cmocka_unit_test(a_count_that_the_bytes_cannot_hold_is_refused_unread),
         cmocka_unit_test(a_token_survives_pasting_but_not_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
