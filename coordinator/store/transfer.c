@@ -3,6 +3,7 @@
 #include "coordinator/store/db.h"
 #include "coordinator/store/migrate.h"
 #include "coordinator/store/transfer_bisections.h"
+#include "coordinator/store/transfer_check.h"
 #include "schema/base/text.h"
 #include "schema/wire/transfer.h"
 
@@ -362,10 +363,13 @@ int transfer_step(struct transfer *transfer, struct store *to, const GArray *onl
 {
     *step = (struct chore_reply){0};
     struct copy copy = {.from = transfer->db, .to = db_connection(to), .err = err};
+    struct transfer_marks marks = transfer_marks_take(to);
     /* A damaged file must not cost the other writes of the transaction. */
     db_write(to, "SAVEPOINT transfer", NO_ARGS);
     int rc = sqlite3_get_autocommit(copy.to) ? fail_sql(copy.to, err)
                                              : copy_next_part(&copy, to, only, step);
+    if (rc == 0)
+        rc = transfer_check(to, marks, err);
     if (rc == 0 && step->done)
         rc = transfer_bisections(transfer->store, to, !only, err);
     for (enum table_id table = 0; table < TABLES; table++) {
