@@ -3,20 +3,23 @@ FUZZ_INPUTS ?= 10000
 FUZZ_SEED ?= 1
 FUZZER := $(BUILD)/tests/fuzz/fuzz
 
-$(FUZZER): $(call objects,$(wildcard tests/fuzz/*.c)) $(call layers,coordinator agent ops schema)
+$(FUZZER): $(call objects,$(wildcard tests/fuzz/*.c)) $(call layers,coordinator agent runner backends ops schema)
 	@mkdir -p $(@D)
 	$(LINK)
 
+$(FUZZER)-export.db: tests/fuzz/make-export $(PROGRAMS)
+	@mkdir -p $(@D)
+	@$< $(BUILD)/bin/gpufarm $@ >$@.log 2>&1 || { cat $@.log; exit 1; }
+
 .PHONY: fuzz fuzz-targets
-fuzz:
+fuzz: deps
 	@$(MAKE) $(AGAIN) $(SANITIZE) fuzz-targets
 
-fuzz-targets: $(FUZZER)
+fuzz-targets: $(FUZZER) $(FUZZER)-export.db
 	@$(MAKE) $(AGAIN) $$($(FUZZER) | sed 's/^/fuzz-target-/')
 
-# msgpack-c reserves, and never touches, room for as many items as a damaged header claims; the
-# sanitizer would spend seconds marking it.
+# The inputs are small, so a large allocation is a fault.
 fuzz-target-%:
-	@ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=64 \
+	@ASAN_OPTIONS=max_allocation_size_mb=64 \
 		$(FUZZER) $* $(FUZZ_INPUTS) $(FUZZ_SEED) $(FUZZER)-$*.input || \
 		{ echo 'to repeat it: $(FUZZER) $* $(FUZZER)-$*.input' >&2; exit 1; }

@@ -57,7 +57,7 @@ static int check_npy(struct bytes input, struct arena *arena G_GNUC_UNUSED, stru
     return check_file(file, err);
 }
 
-const struct fuzz_target fuzz_npy = {"npy", add_npy, check_npy};
+const struct fuzz_target fuzz_npy = {.name = "npy", .add_seeds = add_npy, .check = check_npy};
 
 static void add_market(struct corpus *corpus)
 {
@@ -78,7 +78,8 @@ static int check_market(struct bytes input, struct arena *arena G_GNUC_UNUSED, s
     return check_file(file, err);
 }
 
-const struct fuzz_target fuzz_market = {"market", add_market, check_market};
+const struct fuzz_target fuzz_market = {
+    .name = "market", .add_seeds = add_market, .check = check_market};
 
 static void add_blobs(struct corpus *corpus)
 {
@@ -98,4 +99,5 @@ static int check_blob(struct bytes input, struct arena *arena G_GNUC_UNUSED, str
     return 0;
 }
 
-const struct fuzz_target fuzz_array_blob = {"array_blob", add_blobs, check_blob};
+const struct fuzz_target fuzz_array_blob = {
+    .name = "array_blob", .add_seeds = add_blobs, .check = check_blob};

@@ -54,4 +54,5 @@ static int check_log(struct bytes input, struct arena *arena, struct error *err)
     return rc < 0 || visit.cases > 0 ? rc : fail(err, ERR_INPUT, "no case");
 }
 
-const struct fuzz_target fuzz_call_log = {"call_log", add_logs, check_log};
+const struct fuzz_target fuzz_call_log = {
+    .name = "call_log", .add_seeds = add_logs, .check = check_log};

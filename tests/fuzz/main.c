@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "schema/stack/folder.h"
 #include "tests/fuzz/fuzz.h"
 
 #define HANG_S 60
@@ -15,6 +17,20 @@
 
 #define AS_FUZZ_ROW(name) &fuzz_##name,
 static const struct fuzz_target *const TARGETS[] = {FUZZ_TARGETS(AS_FUZZ_ROW)};
+
+const char *fuzz_scratch_path(const char *name, struct arena *arena)
+{
+    return arena_printf(arena, "%s/gpufarm-fuzz-%d/%s", g_get_tmp_dir(), getpid(), name);
+}
+
+const char *fuzz_scratch_file(const char *name, struct bytes contents, struct arena *arena)
+{
+    const char *path = fuzz_scratch_path(name, arena);
+    unlink(path); /* ext4 flushes a file that is truncated and written again */
+    g_assert_true(g_file_set_contents_full(path, contents.data, (gssize)contents.size,
+                                           G_FILE_SET_CONTENTS_NONE, S_IRUSR | S_IWUSR, NULL));
+    return path;
+}
 
 /* Returns whether the input was accepted; if not, `err` says why. */
 static bool try_input(const struct fuzz_target *target, struct bytes input, struct error *err)
@@ -50,6 +66,7 @@ static void check_seeds(const struct fuzz_target *target, const struct corpus *c
 
 static int fuzz(const struct fuzz_target *target, guint64 inputs, guint32 seed, const char *path)
 {
+    inputs /= MAX(target->cost, 1);
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     struct corpus corpus = {kept, random};
@@ -89,9 +106,8 @@ static int replay(const struct fuzz_target *target, const char *path)
     return EXIT_SUCCESS;
 }
 
-int main(int argc, char **argv)
+static int dispatch(int argc, char **argv)
 {
-    g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
     for (size_t i = 0; i < G_N_ELEMENTS(TARGETS); i++) {
         if (argc == 1)
             puts(TARGETS[i]->name);
@@ -105,4 +121,15 @@ int main(int argc, char **argv)
         return EXIT_SUCCESS;
     fputs("usage: fuzz [TARGET [INPUTS SEED] FILE]\n", stderr);
     return EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+    SCOPED(arena_free) struct arena *arena = arena_new();
+    const char *scratch = fuzz_scratch_path("", arena);
+    g_assert_no_errno(mkdir(scratch, S_IRWXU));
+    int status = dispatch(argc, argv);
+    folder_remove(scratch);
+    return status;
 }

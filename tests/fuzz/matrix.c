@@ -98,7 +98,7 @@ static int check_yaml(struct bytes input, struct arena *arena, struct error *err
     return check_grid(&matrix, arena, err);
 }
 
-const struct fuzz_target fuzz_yaml = {"yaml", add_yaml, check_yaml};
+const struct fuzz_target fuzz_yaml = {.name = "yaml", .add_seeds = add_yaml, .check = check_yaml};
 
 static void add_words(struct corpus *corpus)
 {
@@ -114,7 +114,8 @@ static int check_words(struct bytes input, struct arena *arena, struct error *er
     return check_grid(&matrix, arena, err);
 }
 
-const struct fuzz_target fuzz_words = {"words", add_words, check_words};
+const struct fuzz_target fuzz_words = {
+    .name = "words", .add_seeds = add_words, .check = check_words};
 
 static void add_keys(struct corpus *corpus)
 {
@@ -130,7 +131,8 @@ static int check_key(struct bytes input, struct arena *arena, struct error *err)
     return 0;
 }
 
-const struct fuzz_target fuzz_case_key = {"case_key", add_keys, check_key};
+const struct fuzz_target fuzz_case_key = {
+    .name = "case_key", .add_seeds = add_keys, .check = check_key};
 
 static void add_known(struct corpus *corpus)
 {
@@ -145,4 +147,5 @@ static int check_known(struct bytes input, struct arena *arena, struct error *er
     return known_new(&matrix, builtin_catalog(), arena, err) ? 0 : -1;
 }
 
-const struct fuzz_target fuzz_known = {"known", add_known, check_known};
+const struct fuzz_target fuzz_known = {
+    .name = "known", .add_seeds = add_known, .check = check_known};

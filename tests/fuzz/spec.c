@@ -40,4 +40,4 @@ static int check_spec(struct bytes input, struct arena *arena, struct error *err
     return 0;
 }
 
-const struct fuzz_target fuzz_spec = {"spec", add_specs, check_spec};
+const struct fuzz_target fuzz_spec = {.name = "spec", .add_seeds = add_specs, .check = check_spec};

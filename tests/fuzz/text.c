@@ -33,7 +33,8 @@ static int check_selector(struct bytes input, struct arena *arena, struct error 
     return 0;
 }
 
-const struct fuzz_target fuzz_selector = {"selector", add_selectors, check_selector};
+const struct fuzz_target fuzz_selector = {
+    .name = "selector", .add_seeds = add_selectors, .check = check_selector};
 
 static void add_versions(struct corpus *corpus)
 {
@@ -56,7 +57,8 @@ static int check_version(struct bytes input, struct arena *arena G_GNUC_UNUSED, 
     return 0;
 }
 
-const struct fuzz_target fuzz_version = {"version", add_versions, check_version};
+const struct fuzz_target fuzz_version = {
+    .name = "version", .add_seeds = add_versions, .check = check_version};
 
 static void add_numbers(struct corpus *corpus)
 {
@@ -79,7 +81,8 @@ static int check_number(struct bytes input, struct arena *arena, struct error *e
     return 0;
 }
 
-const struct fuzz_target fuzz_number = {"number", add_numbers, check_number};
+const struct fuzz_target fuzz_number = {
+    .name = "number", .add_seeds = add_numbers, .check = check_number};
 
 static void add_hours(struct corpus *corpus)
 {
@@ -93,7 +96,8 @@ static int check_hours(struct bytes input, struct arena *arena G_GNUC_UNUSED, st
     return hours_parse(input.data, &hours, err);
 }
 
-const struct fuzz_target fuzz_hours = {"hours", add_hours, check_hours};
+const struct fuzz_target fuzz_hours = {
+    .name = "hours", .add_seeds = add_hours, .check = check_hours};
 
 static void add_addresses(struct corpus *corpus)
 {
@@ -110,7 +114,8 @@ static int check_address(struct bytes input, struct arena *arena, struct error *
     return 0;
 }
 
-const struct fuzz_target fuzz_address = {"address", add_addresses, check_address};
+const struct fuzz_target fuzz_address = {
+    .name = "address", .add_seeds = add_addresses, .check = check_address};
 
 static void add_sides(struct corpus *corpus)
 {
@@ -134,4 +139,4 @@ static int check_side(struct bytes input, struct arena *arena, struct error *err
     return 0;
 }
 
-const struct fuzz_target fuzz_side = {"side", add_sides, check_side};
+const struct fuzz_target fuzz_side = {.name = "side", .add_seeds = add_sides, .check = check_side};

@@ -109,7 +109,8 @@ static int check_message(struct bytes input, struct arena *arena, struct error *
     return MAX(request, reply);
 }
 
-const struct fuzz_target fuzz_message = {"message", add_messages, check_message};
+const struct fuzz_target fuzz_message = {
+    .name = "message", .add_seeds = add_messages, .check = check_message};
 
 static void add_stored_json(struct corpus *corpus)
 {
@@ -134,7 +135,8 @@ static int check_stored_json(struct bytes input, struct arena *arena, struct err
     return 0;
 }
 
-const struct fuzz_target fuzz_stored_json = {"stored_json", add_stored_json, check_stored_json};
+const struct fuzz_target fuzz_stored_json = {
+    .name = "stored_json", .add_seeds = add_stored_json, .check = check_stored_json};
 
 static void add_tokens(struct corpus *corpus)
 {
@@ -161,4 +163,5 @@ static int check_token(struct bytes input, struct arena *arena, struct error *er
     return 0;
 }
 
-const struct fuzz_target fuzz_token = {"token", add_tokens, check_token};
+const struct fuzz_target fuzz_token = {
+    .name = "token", .add_seeds = add_tokens, .check = check_token};
