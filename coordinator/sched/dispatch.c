@@ -7,9 +7,12 @@
 #define SHORTEST_USEFUL_US 10000.0 /* a tail is not split finer than this */
 #define FIRST_LEASE_JOBS 16        /* before anything of the target has been timed */
 #define MAX_LEASE_JOBS 2048
-/* About what the coordinator stores in a second. Longer leases for a whole fleet would only queue
- * up here as reports, ahead of every heartbeat and command. */
+/* About what the coordinator stores in a second. More than this in long leases would only queue up
+ * here as reports, ahead of every heartbeat and command. */
 #define MAX_JOBS_IN_A_ROUND 65536
+/* For one dispatch, so that requests are read meanwhile, and the first results size the rest. */
+#define LEASES_AT_ONCE 64
+#define JOBS_AT_ONCE 4096
 #define MAX_LEASES_PER_DEVICE 8
 #define FRESH_PULL_MS (3 * HEARTBEAT_MS) /* an agent that has been silent longer may be gone */
 
@@ -122,11 +125,32 @@ static int64_t even_part(struct target *target)
     return target_waiting(target) / MAX(ready, 1) + 1;
 }
 
-static int64_t most_jobs(const struct target *target)
+/* The longest lease that each of the target's devices could have in one round. */
+static int64_t part_of_round(const struct target *target)
+{
+    return CLAMP(MAX_JOBS_IN_A_ROUND / target->slots->len, FIRST_LEASE_JOBS, MAX_LEASE_JOBS);
+}
+
+static bool round_is_full(const struct sched *sched)
+{
+    return sched->leased_jobs + MAX_LEASE_JOBS > MAX_JOBS_IN_A_ROUND;
+}
+
+static int64_t most_jobs(const struct sched *sched, const struct target *target)
 {
     if (!(target->pace > 0))
         return FIRST_LEASE_JOBS;
-    return CLAMP(MAX_JOBS_IN_A_ROUND / target->slots->len, FIRST_LEASE_JOBS, MAX_LEASE_JOBS);
+    return round_is_full(sched) ? part_of_round(target) : MAX_LEASE_JOBS;
+}
+
+/* While the coordinator is the limit, short leases would only add to its work, so a pull waits for
+ * room for a long one. Once it has caught up, no device is left idle. */
+static bool waits_for_room(const struct sched *sched, const struct target *target)
+{
+    int64_t part = part_of_round(target);
+    bool is_cut_short =
+        target->pace > 0 && part < MAX_LEASE_JOBS && (double)part * target->job_us < LEASE_US;
+    return sched->is_behind && round_is_full(sched) && is_cut_short;
 }
 
 static double estimate_us(const struct test_case *test, enum backend backend)
@@ -143,12 +167,11 @@ static double fill_lease(struct lease *lease, const struct offer *offer, enum ba
     struct target *target = offer->target;
     bool timed = target->pace > 0;
     double pace = timed ? target->pace : 1;
-    int64_t most = MIN(offer->allowance, most_jobs(target));
     int64_t part = even_part(target);
     const struct matrix *matrix = target->run->plan->matrix;
     const struct code *leased_code = NULL;
     double total_us = 0;
-    for (int64_t taken = 0; taken < most; taken++) {
+    for (int64_t taken = 0; taken < offer->allowance; taken++) {
         int64_t index = peek_job(offer);
         if (index < 0)
             break;
@@ -253,23 +276,39 @@ static void serve_slot(struct sched *sched, struct slot *slot, int64_t now_ms)
     struct offer offer = best_offer(slot, now_ms);
     if (!offer.target)
         return;
+    if (waits_for_room(sched, offer.target)) {
+        slot->tried_epoch = 0;
+        return;
+    }
     bool alone = offer.batch && isolates(&offer.batch->troubles);
     session->running_dry = alone && session->grants->len > 0;
     if (session->running_dry)
         return;
     if (alone)
         offer.allowance = 1;
+    else if (!is_timed(offer.target))
+        offer.allowance = MIN(offer.allowance, most_jobs(sched, offer.target));
     grant_offer(sched, slot, &offer, now_ms);
 }
 
-void sched_dispatch(struct sched *sched, int64_t now_ms)
+bool sched_dispatch(struct sched *sched, int64_t now_ms)
 {
+    int64_t lease_limit = sched->next_lease + LEASES_AT_ONCE;
+    int64_t job_limit = sched->leased_jobs + JOBS_AT_ONCE;
     for (GList *link = sched->parked.head, *next; link; link = next) {
         struct slot *slot = link->data;
         next = link->next;
         if (slot->tried_epoch == sched->epoch)
             continue;
+        if (sched->next_lease >= lease_limit || sched->leased_jobs >= job_limit)
+            return true;
         slot->tried_epoch = sched->epoch;
         serve_slot(sched, slot, now_ms);
     }
+    return sched->is_behind;
+}
+
+void sched_set_behind(struct sched *sched, bool is_behind)
+{
+    sched->is_behind = is_behind;
 }

@@ -34,6 +34,7 @@ struct grant *grant_add(struct sched *sched, struct target *target,
     g_hash_table_add(run->grants, grant);
     if (session) {
         g_ptr_array_add(session->grants, grant);
+        sched->leased_jobs += (int64_t)record->n_jobs;
         run->share.held++;
         run->submitter->held++;
         run->share.last_lease = run->submitter->last_lease = record->id;
@@ -75,12 +76,13 @@ void sched_restore_lease(struct sched *sched, const struct lease_record *record,
     }
 }
 
-static void unhold(struct grant *grant)
+static void unhold(struct sched *sched, struct grant *grant)
 {
     struct session *session = g_steal_pointer(&grant->session);
     if (!session)
         return;
     g_ptr_array_remove(session->grants, grant);
+    sched->leased_jobs -= (int64_t)grant->record.n_jobs;
     grant->target->run->share.held--;
     grant->target->run->submitter->held--;
     for (guint i = 0; session->agent && i < session->agent->slots->len; i++)
@@ -89,7 +91,7 @@ static void unhold(struct grant *grant)
 
 void grant_remove(struct sched *sched, struct grant *grant)
 {
-    unhold(grant);
+    unhold(sched, grant);
     g_hash_table_remove(sched->grants, &grant->record.id);
     g_hash_table_remove(grant->target->run->grants, grant);
     arena_free(grant->arena);
@@ -174,7 +176,7 @@ void grant_release(struct sched *sched, struct grant *grant, bool lost)
         give_up(sched, grant, g_array_index(jobs, int64_t, 0));
     else
         run_return_jobs(sched, grant->target->run, jobs, &troubles);
-    unhold(grant);
+    unhold(sched, grant);
     EFFECT(sched, lease_released, &grant->record);
 }
 
@@ -278,6 +280,7 @@ static void learn_pace(struct grant *grant, const struct results_request *report
     double pace = CLAMP(grant->reported_us / expected_us, FASTEST_PACE, SLOWEST_PACE);
     struct target *target = grant->target;
     target->pace = target->pace > 0 ? (target->pace + pace) / 2 : pace;
+    target->job_us = grant->reported_us / grant->reported;
 }
 
 static void accept_news(struct sched *sched, const struct grant *grant,

@@ -76,8 +76,12 @@ DEFINE_SCOPED(struct sched, sched_free)
 
 /* Expires sessions and deadlines, and finds what is blocked. Call it several times a second. */
 void sched_tick(struct sched *sched, int64_t now_ms);
-/* Answers the pulls for which there is now work. Call it after each batch of changes. */
-void sched_dispatch(struct sched *sched, int64_t now_ms);
+/* Answers the pulls for which there is now work. Call it after each batch of changes. It does a
+ * few milliseconds' worth, and returns true if it should be called again soon. */
+bool sched_dispatch(struct sched *sched, int64_t now_ms);
+/* Says whether requests are waiting to be read. Quick jobs are then leased no faster than their
+ * results are taken. */
+void sched_set_behind(struct sched *sched, bool is_behind);
 
 /* Hosts */
 

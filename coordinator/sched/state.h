@@ -24,6 +24,8 @@ struct sched {
     GHashTable *shares;   /* by submitter */
     GQueue parked;        /* slots with a pull, longest waiting first */
     int64_t next_lease;
+    int64_t leased_jobs; /* the sizes of all held leases */
+    bool is_behind;
     int64_t epoch; /* advances when a parked pull that found nothing might now find work */
     int64_t fleet_changes;
     int64_t ticked_ms;
@@ -101,6 +103,7 @@ struct target {
     GQueue returned;   /* batches */
     GPtrArray *slots;  /* those that can run it, online or not */
     double pace;       /* measured time over estimated time; 0 until it is known */
+    double job_us;     /* measured, on the lease last reported */
     char *blocked;     /* NULL if it is not */
     bool stuck;        /* blocked, and not by something that passes by itself */
     int64_t explained; /* the value of fleet_changes when `blocked` was written */

@@ -67,6 +67,8 @@ void reply_failure(struct coordinator *coordinator, const struct caller *caller,
                    const struct error *err);
 /* With a `failure`, that is sent in place of every reply. */
 void outbox_send(struct coordinator *coordinator, const struct error *failure);
+/* Sends the replies from position `first` on, if there is nothing for them to wait for. */
+void outbox_send_early(struct coordinator *coordinator, guint first);
 
 /* journal.c */
 /* Makes the scheduler anew from the history. */

@@ -52,13 +52,24 @@ void reply_failure(struct coordinator *coordinator, const struct caller *caller,
     write_failure(add_letter(coordinator, caller), err);
 }
 
-void outbox_send(struct coordinator *coordinator, const struct error *failure)
+static void send_from(GPtrArray *outbox, guint first, const struct error *failure)
 {
-    for (guint i = 0; i < coordinator->outbox->len; i++) {
-        struct letter *letter = g_ptr_array_index(coordinator->outbox, i);
+    for (guint i = first; i < outbox->len; i++) {
+        struct letter *letter = g_ptr_array_index(outbox, i);
         if (failure)
             write_failure(letter, failure);
         door_send(&letter->caller.route, (struct bytes){letter->frame->data, letter->frame->len});
     }
-    g_ptr_array_set_size(coordinator->outbox, 0);
+    g_ptr_array_set_size(outbox, (gint)first);
+}
+
+void outbox_send(struct coordinator *coordinator, const struct error *failure)
+{
+    send_from(coordinator->outbox, 0, failure);
+}
+
+void outbox_send_early(struct coordinator *coordinator, guint first)
+{
+    if (store_is_settled(coordinator->store))
+        send_from(coordinator->outbox, first, NULL);
 }

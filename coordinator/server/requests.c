@@ -114,6 +114,9 @@ void requests_take(struct coordinator *coordinator, struct delivery *delivery)
     SCOPED(arena_free) struct arena *arena = arena_new();
     struct call call = {.caller.route = delivery->route, .arena = arena};
     struct error err;
+    guint earlier_replies = coordinator->outbox->len;
     if (answer(coordinator, delivery, &call, &err) < 0)
         reply_failure(coordinator, &call.caller, &err);
+    else if (requests[call.caller.kind].effect == READS)
+        outbox_send_early(coordinator, earlier_replies);
 }

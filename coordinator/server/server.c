@@ -8,6 +8,7 @@
 
 #define TICK_MS 50
 #define GROUP_MS 20 /* how long requests are gathered for one commit, if they keep coming */
+#define BACKLOG_CHECKS_PER_MS 4 /* each is a system call */
 #define PROBE_EVERY_MS 1000
 #define TRANSIENT_START_MS 5000 /* how long a transient coordinator waits for its first request */
 #define TRANSIENT_LINGER_MS 300 /* and for the next command of a script */
@@ -17,7 +18,7 @@ enum { POLL_STOP, POLL_WORKERS, POLL_LOCAL, POLL_PORTER = POLL_LOCAL + DOOR_POLL
 
 /* When each of the loop's duties is next due. */
 struct timers {
-    int64_t tick_ms, probe_ms, idle_ms;
+    int64_t tick_ms, dispatch_ms, backlogs_ms, probe_ms, idle_ms;
 };
 
 static bool take_from(struct coordinator *coordinator, struct door *door)
@@ -33,13 +34,15 @@ static bool take_from(struct coordinator *coordinator, struct door *door)
 /* Says whether there were any. */
 static bool take_requests(struct coordinator *coordinator)
 {
-    bool any = false;
-    do {
+    bool any = false, is_behind = false;
+    while (!is_behind) {
         bool local = take_from(coordinator, coordinator->local);
         if (!take_from(coordinator, coordinator->tcp) && !local)
             break;
         any = true;
-    } while (clock_steady_ms() - coordinator->now_ms < GROUP_MS);
+        is_behind = clock_steady_ms() - coordinator->now_ms >= GROUP_MS;
+    }
+    sched_set_behind(coordinator->sched, is_behind);
     return any;
 }
 
@@ -68,18 +71,28 @@ static int try_resuming_work(struct coordinator *coordinator, struct error *err)
     return journal_restore(coordinator, err); /* afresh, so that the pause counts against nobody */
 }
 
+static void limit_backlogs(struct coordinator *coordinator, struct timers *timers)
+{
+    if (!coordinator->tcp || coordinator->now_ms < timers->backlogs_ms)
+        return;
+    if (door_limit_backlogs(coordinator->tcp) > 0)
+        log_line("closed a connection that had sent too much at once");
+    int64_t peers = (int64_t)door_count_peers(coordinator->tcp);
+    timers->backlogs_ms = coordinator->now_ms + peers / BACKLOG_CHECKS_PER_MS;
+}
+
 static void advance(struct coordinator *coordinator, struct timers *timers)
 {
     if (coordinator->now_ms >= timers->tick_ms) {
         timers->tick_ms = coordinator->now_ms + TICK_MS;
-        if (coordinator->tcp && door_limit_backlogs(coordinator->tcp) > 0)
-            log_line("closed a connection that had sent too much at once");
+        limit_backlogs(coordinator, timers);
         if (!coordinator->problem)
             sched_tick(coordinator->sched, coordinator->now_ms);
     }
     submissions_resume(coordinator);
     bisections_advance(coordinator);
-    sched_dispatch(coordinator->sched, coordinator->now_ms);
+    bool has_more = sched_dispatch(coordinator->sched, coordinator->now_ms);
+    timers->dispatch_ms = has_more ? coordinator->now_ms : timers->tick_ms;
     watches_answer(coordinator);
 }
 
@@ -92,6 +105,7 @@ static int commit(struct coordinator *coordinator, struct timers *timers, struct
     }
     blobs_prune_if_due(coordinator);
     outbox_send(coordinator, NULL);
+    store_checkpoint_if_due(coordinator->store);
     queries_start(coordinator);
     if (!coordinator->problem || coordinator->now_ms < timers->probe_ms)
         return 0;
@@ -123,7 +137,7 @@ static int serve(struct coordinator *coordinator, struct error *err)
         door_poll_items(coordinator->tcp, &items[POLL_TCP]);
     struct timers timers = {.idle_ms = clock_steady_ms() + TRANSIENT_START_MS};
     while (!items[POLL_STOP].revents) {
-        long wait_ms = MAX(timers.tick_ms - clock_steady_ms(), 0);
+        long wait_ms = MAX(timers.dispatch_ms - clock_steady_ms(), 0);
         if (zmq_poll(items, coordinator->tcp ? POLL_ITEMS : POLL_PORTER, wait_ms) < 0 &&
             errno != EINTR)
             return fail(err, ERR_HOST, "cannot wait for requests: %s", zmq_strerror(errno));

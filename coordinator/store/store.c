@@ -5,8 +5,8 @@
 #include "coordinator/store/migrate.h"
 
 #define BUSY_TIMEOUT_MS 5000
-#define CHECKPOINT_PAGES 8192 /* 32 MiB; a page that changes often is then copied once */
-#define LONG_WAL_PAGES (4 * CHECKPOINT_PAGES)
+#define CHECKPOINT_PAGES 2048 /* 8 MiB, which holds nobody up for long */
+#define LONG_WAL_PAGES 32768
 #define PROBE_BYTES (1 << 20)
 #define REMEMBERED_BYTES (16 << 20)
 
@@ -22,6 +22,7 @@ struct store {
     GHashTable *remembered; /* ids, by GBytes */
     size_t remembered_bytes;
     int wal_pages;
+    bool checkpoint_is_due;
     bool spoiled;
     struct error cause;
 };
@@ -55,13 +56,21 @@ static void execute(struct store *store, const char *sql)
         spoil_from_sqlite(store);
 }
 
-static int after_wal_commit(void *context, sqlite3 *db, const char *name, int pages)
+/* This takes the place of SQLite's own checkpoints, which would delay a commit's replies. */
+static int after_wal_commit(void *context, G_GNUC_UNUSED sqlite3 *db,
+                            G_GNUC_UNUSED const char *name, int pages)
 {
     struct store *store = context;
     store->wal_pages = pages;
-    if (pages >= CHECKPOINT_PAGES)
-        sqlite3_wal_checkpoint_v2(db, name, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    store->checkpoint_is_due = pages >= CHECKPOINT_PAGES;
     return SQLITE_OK;
+}
+
+void store_checkpoint_if_due(struct store *store)
+{
+    if (store->checkpoint_is_due)
+        sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    store->checkpoint_is_due = false;
 }
 
 bool store_wal_is_long(const struct store *store)
@@ -157,6 +166,11 @@ void db_remember(struct store *store, struct bytes name, int64_t id)
 static bool in_transaction(const struct store *store)
 {
     return !sqlite3_get_autocommit(store->db);
+}
+
+bool store_is_settled(const struct store *store)
+{
+    return !in_transaction(store) && !store->spoiled;
 }
 
 int store_commit(struct store *store, struct error *err)

@@ -43,6 +43,7 @@ static int measure(const char *path, int64_t results, struct error *err)
         bool commits = (job + 1) % RESULTS_PER_COMMIT == 0 || job + 1 == results;
         if (commits && store_commit(store, err) < 0)
             return -1;
+        store_checkpoint_if_due(store);
     }
     double elapsed_s = (double)(g_get_monotonic_time() - start_us) / G_USEC_PER_SEC;
     printf("%.0f\n", (double)results / elapsed_s);

@@ -166,7 +166,8 @@ void rig_pass(struct rig *rig, int64_t ms)
                 beat(rig, agent);
         }
         sched_tick(rig->sched, rig->now_ms);
-        sched_dispatch(rig->sched, rig->now_ms);
+        while (sched_dispatch(rig->sched, rig->now_ms))
+            continue;
     }
 }
 

@@ -38,15 +38,26 @@ static void leases_are_sized_by_time(G_GNUC_UNUSED void **state)
     assert_int_equal(rig_pull(rig, agent, CPU)->n_jobs, 1);
 }
 
-static void a_large_fleet_gets_shorter_leases(G_GNUC_UNUSED void **state)
+static void a_large_fleet_leases_no_more_than_can_be_stored(G_GNUC_UNUSED void **state)
 {
     SCOPED(rig_free) struct rig *rig = rig_new();
-    struct rig_agent *agent = NULL;
-    for (int i = 0; i < 128; i++)
-        agent = add_host(rig, arena_printf(rig->arena, "host%d", i));
-    rig_submit(rig, "work n=1..200000");
-    rig_report(rig, agent, rig_pull(rig, agent, CPU), STATUS_PASS);
-    assert_int_equal(rig_pull(rig, agent, CPU)->n_jobs, 512);
+    struct rig_agent *agents[128];
+    for (size_t i = 0; i < G_N_ELEMENTS(agents); i++)
+        agents[i] = add_host(rig, arena_printf(rig->arena, "host%zu", i));
+    rig_submit(rig, "work n=1..1000000");
+    rig_report(rig, agents[0], rig_pull(rig, agents[0], CPU), STATUS_PASS);
+    for (size_t i = 0; i < 32; i++)
+        assert_int_equal(rig_pull(rig, agents[i], CPU)->n_jobs, 2048);
+
+    sched_set_behind(rig->sched, true);
+    assert_null(rig_pull(rig, agents[32], CPU));
+    rig_report(rig, agents[0], g_ptr_array_index(agents[0]->leases, 0), STATUS_PASS);
+    assert_null(rig_pull(rig, agents[0], CPU));
+    assert_int_equal(agents[32]->leases->len, 1);
+
+    /* Those that hold long leases may hang, and must not keep the others idle. */
+    sched_set_behind(rig->sched, false);
+    assert_int_equal(rig_pull(rig, agents[0], CPU)->n_jobs, 512);
 }
 
 static void the_first_result_of_any_holder_stands(G_GNUC_UNUSED void **state)
@@ -330,7 +341,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(leases_are_sized_by_time),
-        cmocka_unit_test(a_large_fleet_gets_shorter_leases),
+        cmocka_unit_test(a_large_fleet_leases_no_more_than_can_be_stored),
         cmocka_unit_test(the_first_result_of_any_holder_stands),
         cmocka_unit_test(agents_report_only_on_their_own_leases),
         cmocka_unit_test(a_lease_that_never_arrived_goes_back),
