@@ -38,7 +38,6 @@ struct inquiry {
     struct arena *arena;
     struct blame *blame;
     struct environments *environments;
-    GRegex *numbers;
     GHashTable *by_evidence, *by_cause; /* groups */
 };
 
@@ -186,9 +185,10 @@ static int add_sighting(struct inquiry *inquiry, struct case_history *history, s
     };
     if (!sighting.env)
         return -1;
-    g_autofree char *reason = reason_likeness(inquiry->numbers, query_text(row, "reason"));
-    sighting.way = g_intern_string(arena_printf(scratch, "%d %d %s", sighting.status,
-                                                sighting.env->environment.device.backend, reason));
+    g_autoptr(GString) way = g_string_new(status_names[sighting.status]);
+    g_string_append(way, backend_names[sighting.env->environment.device.backend]);
+    reason_blank_numbers(query_text(row, "reason"), way);
+    sighting.way = g_intern_string(way->str);
     ARENA_APPEND(scratch, history, sightings, sighting);
     return 0;
 }
@@ -273,11 +273,9 @@ int blame_load(struct source *source, int64_t run, struct arena *arena, struct b
 {
     *blame = (struct blame){0};
     SCOPED(environments_free) struct environments *environments = environments_new(source, arena);
-    g_autoptr(GRegex) numbers = reason_numbers_new();
     g_autoptr(GHashTable) by_evidence = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) by_cause = g_hash_table_new(g_str_hash, g_str_equal);
-    struct inquiry inquiry = {source,       run,     arena,       blame,
-                              environments, numbers, by_evidence, by_cause};
+    struct inquiry inquiry = {source, run, arena, blame, environments, by_evidence, by_cause};
     struct env_list fleet;
     if (environments_all(environments, &fleet, err) < 0 || blame_all_cases(&inquiry, err) < 0)
         return -1;

@@ -1,72 +1,65 @@
 #include "coordinator/analysis/compare.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "coordinator/analysis/compare_drift.h"
 #include "coordinator/analysis/compare_match.h"
 #include "coordinator/analysis/timing_compare.h"
 #include "coordinator/report/groups.h"
-#include "schema/base/text.h"
+#include "kernels/portable/random.h"
 
-#define MATCHES_IN_A_QUERY 4000
-
-static void weigh_output(struct match *match, struct query *row, struct arena *arena)
+static int64_t case_of(const struct match *match)
 {
-    const struct output before = {
-        .max_abs = query_real(row, "a_max"),
-        .mean_abs = query_real(row, "a_mean"),
-        .rmse = query_real(row, "a_rmse"),
-        .expected_rmse = query_real(row, "a_expected"),
-        .score = query_real(row, "a_score"),
-    };
-    const struct output after = {
-        .max_abs = query_real(row, "b_max"),
-        .mean_abs = query_real(row, "b_mean"),
-        .rmse = query_real(row, "b_rmse"),
-        .expected_rmse = query_real(row, "b_expected"),
-        .score = query_real(row, "b_score"),
-    };
-    double grown = error_growth(&before, &after), shrunk = error_growth(&after, &before);
-    if (grown > 1 && (match->change != CHANGE_DRIFT || grown > match->growth)) {
-        match->change = CHANGE_DRIFT;
-        match->growth = grown;
-    } else if (shrunk > 1 && match->change == CHANGE_BITS) {
-        match->change = CHANGE_MORE_ACCURATE;
-        match->growth = 1 / shrunk;
-    } else {
-        return;
-    }
-    match->output = query_keep(row, "name", arena);
+    return (match->after ? match->after : match->before)->case_id;
 }
 
-/* Looks at the metrics of those matches whose bits differ. */
-static int find_drift(struct source *source, struct match *matches, size_t count,
-                      struct arena *arena, struct error *err)
+static int read_keys(struct source *source, const int64_t *ids, size_t count, GHashTable *keys,
+                     struct arena *arena, struct error *err)
 {
-    static const char sql[] =
-        "SELECT json_extract(value, '$[0]') AS position, b.name,"
-        "  a.max_abs AS a_max, a.mean_abs AS a_mean,"
-        "  a.rmse AS a_rmse, a.expected_rmse AS a_expected, a.score AS a_score,"
-        "  b.max_abs AS b_max, b.mean_abs AS b_mean, b.rmse AS b_rmse,"
-        "  b.expected_rmse AS b_expected, b.score AS b_score "
-        "FROM json_each(?1) CROSS JOIN outputs AS a ON a.result = json_extract(value, '$[1]')"
-        "  CROSS JOIN outputs AS b ON b.result = json_extract(value, '$[2]')"
-        "    AND b.name = a.name";
-    g_autoptr(GString) ids = g_string_new("[");
-    for (size_t i = 0; i < count; i++)
-        if (matches[i].change == CHANGE_BITS)
-            g_string_append_printf(ids, "%s[%zu,%" PRId64 ",%" PRId64 "]", ids->len > 1 ? "," : "",
-                                   i, matches[i].before->id, matches[i].after->id);
-    g_string_append_c(ids, ']');
-    SCOPED(query_close) struct query *rows = QUERY(source, sql, TEXT_CELL(ids->str));
-    while (query_next(rows)) {
-        size_t position = (size_t)query_int(rows, "position");
-        if (position < count)
-            weigh_output(&matches[position], rows, arena);
-    }
+    g_autofree char *list = ids_json(ids, count);
+    SCOPED(query_close)
+    struct query *rows = QUERY(
+        source, "SELECT c.id, c.key FROM json_each(?1) CROSS JOIN test_case AS c ON c.id = value",
+        TEXT_CELL(list));
+    while (query_next(rows))
+        g_hash_table_insert(keys, GSIZE_TO_POINTER(query_int(rows, "id")),
+                            (void *)query_keep(rows, "key", arena));
     return query_check(rows, err);
+}
+
+/* Of the matches whose change comes before `end`. A case that was pruned meanwhile has no name. */
+static int name_cases(struct source *source, struct arena *arena, struct contrast *contrast,
+                      enum change end, struct error *err)
+{
+    g_autoptr(GHashTable) keys = g_hash_table_new(NULL, NULL);
+    int64_t ids[IDS_IN_A_QUERY];
+    size_t count = 0;
+    for (size_t i = 0; i < contrast->n_matches; i++) {
+        const struct match *match = &contrast->matches[i];
+        if (match->change < end && !g_hash_table_contains(keys, GSIZE_TO_POINTER(case_of(match)))) {
+            g_hash_table_insert(keys, GSIZE_TO_POINTER(case_of(match)), (void *)"");
+            ids[count++] = case_of(match);
+        }
+        if (count < IDS_IN_A_QUERY && i + 1 < contrast->n_matches)
+            continue;
+        if (read_keys(source, ids, count, keys, arena, err) < 0)
+            return -1;
+        count = 0;
+    }
+    for (size_t i = 0; i < contrast->n_matches; i++) {
+        struct match *match = &contrast->matches[i];
+        if (match->change < end)
+            match->case_key = g_hash_table_lookup(keys, GSIZE_TO_POINTER(case_of(match)));
+    }
+    return 0;
+}
+
+int contrast_name_cases(struct source *source, struct arena *arena, struct contrast *contrast,
+                        struct error *err)
+{
+    return name_cases(source, arena, contrast, CHANGES, err);
 }
 
 static void count_match(struct contrast *contrast, struct match *match)
@@ -89,6 +82,11 @@ bool match_is_setback(const struct match *match)
     return match->is_regression && !status_is_failure(match->after->status);
 }
 
+bool match_is_old_failure(const struct match *match)
+{
+    return match->change == CHANGE_STILL_FAILING && !match->after->known;
+}
+
 static int compare_groups(const void *left, const void *right)
 {
     const struct change_group *a = left, *b = right;
@@ -102,34 +100,56 @@ static int compare_groups(const void *left, const void *right)
     return (a->first > b->first) - (a->first < b->first);
 }
 
-static char *group_key(const struct match *match, const GRegex *numbers)
+/* What the matches of a group share. */
+struct likeness {
+    uint64_t place;
+    enum change change;
+    enum status status;
+    bool known;
+    const char *text; /* the operation, and the reason without its numbers */
+};
+
+static guint likeness_hash(gconstpointer item)
+{
+    const struct likeness *likeness = item;
+    return g_str_hash(likeness->text) + (guint)likeness->place;
+}
+
+static gboolean likeness_equal(gconstpointer left, gconstpointer right)
+{
+    const struct likeness *a = left, *b = right;
+    return a->place == b->place && a->change == b->change && a->status == b->status &&
+           a->known == b->known && strcmp(a->text, b->text) == 0;
+}
+
+static struct likeness likeness_of(const struct match *match, GString *text)
 {
     const struct outcome *after = match->after;
-    const struct environment *environment = &after->env->environment;
-    const char *said = *after->reason || !match->before ? after->reason : match->before->reason;
+    g_string_assign(text, match->case_key);
     /* Each change of speed has its own size, so it is a group by itself. */
-    bool stands_alone = match->change == CHANGE_SLOWER || match->change == CHANGE_FASTER;
-    g_autofree char *reason =
-        stands_alone ? g_strdup(after->case_key) : reason_likeness(numbers, said);
-    return g_strdup_printf("%d %d %d %.*s %s %s %s %s %s", match->change, after->status,
-                           after->known, (int)strcspn(after->case_key, " "), after->case_key,
-                           environment->device.model, environment->device.driver,
-                           environment->stack, after->env->variables, reason);
+    if (match->change != CHANGE_SLOWER && match->change != CHANGE_FASTER) {
+        g_string_append_c(g_string_truncate(text, strcspn(text->str, " ")), ' ');
+        reason_blank_numbers(
+            *after->reason || !match->before ? after->reason : match->before->reason, text);
+    }
+    return (struct likeness){after->env->place, match->change, after->status, after->known,
+                             text->str};
 }
 
 static void gather_groups(struct contrast *contrast, struct arena *arena)
 {
-    g_autoptr(GRegex) numbers = reason_numbers_new();
-    g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) places = g_hash_table_new(likeness_hash, likeness_equal);
+    g_autoptr(GString) text = g_string_new(NULL);
     for (size_t i = 0; i < contrast->n_matches; i++) {
         const struct match *match = &contrast->matches[i];
         if (match->change >= CHANGE_SAME)
             continue;
-        g_autofree char *key = group_key(match, numbers);
-        void *place = GSIZE_TO_POINTER(contrast->n_groups);
-        if (!g_hash_table_lookup_extended(places, key, NULL, &place)) {
+        struct likeness likeness = likeness_of(match, text);
+        void *place = NULL;
+        if (!g_hash_table_lookup_extended(places, &likeness, NULL, &place)) {
+            likeness.text = arena_text(arena, likeness.text);
             place = GSIZE_TO_POINTER(contrast->n_groups);
-            g_hash_table_insert(places, g_steal_pointer(&key), place);
+            g_hash_table_insert(places, arena_copy(arena, &likeness, 1, sizeof likeness), place);
             ARENA_APPEND(arena, contrast, groups, (struct change_group){.first = match});
         }
         contrast->groups[GPOINTER_TO_SIZE(place)].count++;
@@ -174,25 +194,45 @@ static void add_differences(struct contrast *contrast, const struct env_record *
     }
 }
 
-/* Takes each stretch of matches that have the same two environments at once. */
+struct env_pair {
+    const struct env_record *before, *after;
+    int64_t matches;
+};
+
+static guint pair_hash(gconstpointer item)
+{
+    const struct env_pair *pair = item;
+    return (guint)(hash_mix((uint64_t)pair->before->id) + (uint64_t)pair->after->id);
+}
+
+static gboolean pair_equal(gconstpointer left, gconstpointer right)
+{
+    const struct env_pair *a = left, *b = right;
+    return a->before == b->before && a->after == b->after;
+}
+
 static void gather_differences(struct contrast *contrast, struct arena *arena)
 {
-    const struct env_record *before = NULL, *after = NULL;
-    int64_t count = 0;
+    g_autoptr(GPtrArray) pairs = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) seen = g_hash_table_new(pair_hash, pair_equal);
     for (size_t i = 0; i < contrast->n_matches; i++) {
         const struct match *match = &contrast->matches[i];
-        if (!match->before || !match->after || match->change == CHANGE_ERROR)
+        if (!match->before || !match->after || match->change == CHANGE_ERROR ||
+            match->before->env == match->after->env)
             continue;
-        if (count > 0 && (match->before->env != before || match->after->env != after)) {
-            add_differences(contrast, before, after, count, arena);
-            count = 0;
+        const struct env_pair wanted = {match->before->env, match->after->env, 0};
+        struct env_pair *pair = g_hash_table_lookup(seen, &wanted);
+        if (!pair) {
+            pair = g_memdup2(&wanted, sizeof wanted);
+            g_hash_table_add(seen, pair);
+            g_ptr_array_add(pairs, pair);
         }
-        before = match->before->env;
-        after = match->after->env;
-        count++;
+        pair->matches++;
     }
-    if (count > 0)
-        add_differences(contrast, before, after, count, arena);
+    for (guint i = 0; i < pairs->len; i++) {
+        const struct env_pair *pair = pairs->pdata[i];
+        add_differences(contrast, pair->before, pair->after, pair->matches, arena);
+    }
 }
 
 int contrast_load(struct source *source, struct arena *arena, struct contrast *contrast,
@@ -204,10 +244,9 @@ int contrast_load(struct source *source, struct arena *arena, struct contrast *c
     size_t count = contrast->n_matches;
     for (size_t i = 0; i < count; i++)
         matches[i].change = change_between(matches[i].before, matches[i].after);
-    for (size_t i = 0; i < count; i += MATCHES_IN_A_QUERY)
-        if (find_drift(source, matches + i, MIN(count - i, MATCHES_IN_A_QUERY), arena, err) < 0)
-            return -1;
-    if (contrast_judge_times(source, arena, contrast, err) < 0)
+    if (contrast_find_drift(source, arena, contrast, err) < 0 ||
+        contrast_judge_times(source, arena, contrast, err) < 0 ||
+        name_cases(source, arena, contrast, CHANGE_SAME, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++)
         count_match(contrast, &matches[i]);

@@ -8,18 +8,21 @@
 /* One job's results. One of the two is NULL if its side has none. */
 struct match {
     const struct outcome *before, *after;
+    const char *case_key; /* for a match that is in a group, or after contrast_name_cases */
     enum change change;
     bool is_regression;
+    bool is_paired;
+    bool is_disturbed;  /* one of its times was */
     const char *output; /* for a change of accuracy: where, and by what factor */
     double growth;
     double before_us, after_us; /* 0 unless both have times; then `ratio` is set too */
     struct ratio ratio;
-    bool is_paired;
-    bool is_disturbed; /* one of those times was */
 };
 
 /* A regression that is no failure: lost support, drift or a slower time. */
 bool match_is_setback(const struct match *match);
+/* A failure that both sides have, and that is not a known one. */
+bool match_is_old_failure(const struct match *match);
 
 /* Matches that share a change, an operation, their environments and, numbers aside, a reason. */
 struct change_group {
@@ -61,6 +64,9 @@ struct contrast {
 /* Fills in the contrast, whose sides and `is_baseline` are set. */
 int contrast_load(struct source *source, struct arena *arena, struct contrast *contrast,
                   struct error *err);
+/* Gives a case's key to the matches that stayed the same or lack a side, too. */
+int contrast_name_cases(struct source *source, struct arena *arena, struct contrast *contrast,
+                        struct error *err);
 /* Times were to be compared, and some were disturbed or none could be judged. */
 bool contrast_lacks_times(const struct contrast *contrast);
 enum exit_status contrast_exit_status(const struct contrast *contrast);

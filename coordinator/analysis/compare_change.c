@@ -1,12 +1,9 @@
 #include "coordinator/analysis/compare_change.h"
 
 #include <math.h>
-#include <string.h>
 
 /* A legal split of a sum in the output's precision triples the RMSE. */
 #define DRIFT_FACTOR 4.0
-/* An output that has a limit but no expected error normally stays under this share of it. */
-#define USUAL_SCORE 0.1
 /* Many independent errors of one size have a mean of 0.8 times their RMSE, and reach 3 times it. */
 #define LEAST_MEAN_OVER_RMSE 0.5
 #define LEAST_MAX_OVER_RMSE 2.5
@@ -34,8 +31,8 @@ const char *const change_names[CHANGES] = {
 static bool bits_differ(const struct outcome *before, const struct outcome *after)
 {
     /* Another revision of the oracle may have made other inputs. */
-    return before->env->environment.oracle == after->env->environment.oracle && *before->digest &&
-           *after->digest && strcmp(before->digest, after->digest) != 0;
+    return before->env->environment.oracle == after->env->environment.oracle &&
+           before->has_digest && after->has_digest && before->digest != after->digest;
 }
 
 enum change change_between(const struct outcome *before, const struct outcome *after)

@@ -30,18 +30,23 @@ extern const char *const change_names[CHANGES];
 /* A result, with as much as a comparison needs. */
 struct outcome {
     int64_t id, run, case_id;
-    const char *case_key, *reason;
-    const char *digest; /* or empty */
-    enum status status;
-    bool known;
+    const struct env_record *env;
+    const char *reason;
+    int64_t digest;
     double score;
     double time_us; /* NaN if it was not timed */
-    bool disturbed;
-    const struct env_record *env;
+    enum status status;
+    bool has_digest, known, disturbed;
 };
 
 /* Either may be NULL. It looks at no metric, so drift is still CHANGE_BITS. */
 enum change change_between(const struct outcome *before, const struct outcome *after);
+
+/* An output that has a limit but no expected error normally stays under this share of it. */
+#define USUAL_SCORE 0.1
+/* Holds for every row of `outputs` that error_growth could find to have grown. */
+#define ERROR_IS_LARGE_SQL \
+    "iif(expected_rmse IS NULL, score > " G_STRINGIFY(USUAL_SCORE) ", rmse > expected_rmse)"
 
 /* How many times one output's error has grown, or 1 if rounding noise could explain that. */
 double error_growth(const struct output *before, const struct output *after);

@@ -5,7 +5,6 @@
 
 #include "coordinator/report/groups.h"
 
-#define CASES_IN_A_QUERY 2000 /* up to here, looking each case up beats reading a whole run */
 /* 2^32 over the golden ratio. Cases' ids lie close together, and so do settings' addresses. */
 #define HASH_SPREAD 0x9e3779b9U
 
@@ -15,17 +14,25 @@ struct job_key {
     const char *mode, *setting; /* both interned, so that their addresses can be compared */
 };
 
-struct outcomes {
-    const struct outcome **items;
-    size_t n_items;
+/* A link in a list of results, in the order in which they were read. */
+struct entry {
+    struct outcome outcome;
+    struct entry *next;
 };
 
 enum { BEFORE, AFTER, SIDES };
 
 /* Each side's results for one key, all from its newest run that has any. */
 struct slot {
-    struct job_key key;
-    struct outcomes sides[SIDES];
+    struct job_key key; /* first, so that a slot can be looked up by it */
+    struct entry *sides[SIDES];
+    struct slot *next;
+};
+
+/* An environment, and the part of it that goes into a key. */
+struct seat {
+    const struct env_record *env;
+    const char *setting;
 };
 
 struct matcher {
@@ -33,9 +40,11 @@ struct matcher {
     struct arena *arena;
     struct contrast *contrast;
     struct environments *environments;
-    GHashTable *settings; /* an env_record's */
+    GHashTable *seats; /* by an environment's id */
     GHashTable *by_key;
-    GPtrArray *slots;
+    struct slot *slots, **slots_end;
+    struct slot *expected; /* runs of one matrix have their jobs in one order */
+    int64_t shared;        /* results that both sides select */
 };
 
 static guint key_hash(gconstpointer item)
@@ -72,12 +81,8 @@ static bool variable_is_axis(const struct contrast *contrast, const char *name)
 }
 
 /* The device model, stack and variables, without the axes that are being compared. */
-static const char *setting_of(struct matcher *matcher, const struct env_record *record)
+static const char *setting_of(const struct contrast *contrast, const struct env_record *record)
 {
-    const char *known = g_hash_table_lookup(matcher->settings, record);
-    if (known)
-        return known;
-    const struct contrast *contrast = matcher->contrast;
     const struct environment *environment = &record->environment;
     g_autofree struct pair *kept = g_new(struct pair, environment->n_variables + 1);
     size_t n_kept = 0;
@@ -88,101 +93,126 @@ static const char *setting_of(struct matcher *matcher, const struct env_record *
     g_autofree char *setting =
         g_strjoin("\n", is_axis(contrast, SIDE_DEVICE) ? "" : environment->device.model,
                   is_axis(contrast, SIDE_STACK) ? "" : environment->stack, variables, NULL);
-    known = g_intern_string(setting);
-    g_hash_table_insert(matcher->settings, (void *)record, (void *)known);
-    return known;
+    return g_intern_string(setting);
 }
 
-static const struct outcome *read_outcome(struct query *row, int64_t run,
-                                          const struct env_record *env, struct arena *arena)
+static const struct seat *find_seat(struct matcher *matcher, int64_t environment, struct error *err)
 {
-    struct outcome *outcome = ARENA_NEW(arena, struct outcome, 1);
-    *outcome = (struct outcome){
-        .id = query_int(row, "id"),
-        .run = run,
-        .case_id = query_int(row, "case_id"),
-        .case_key = query_keep(row, "case_key", arena),
-        .reason = query_keep(row, "reason", arena),
-        .digest = query_keep(row, "digest", arena),
-        .status = status_from_name(query_text(row, "status")),
-        .known = query_int(row, "known"),
-        .score = query_real(row, "score"),
-        .time_us = query_real(row, "time_us"),
-        .disturbed = query_int(row, "disturbed"),
-        .env = env,
-    };
-    return outcome;
-}
-
-static bool holds_result(const struct outcomes *outcomes, int64_t id)
-{
-    for (size_t i = 0; i < outcomes->n_items; i++)
-        if (outcomes->items[i]->id == id)
-            return true;
-    return false;
-}
-
-/* Or none at all. */
-static bool has_only_disturbed(const struct outcomes *outcomes)
-{
-    for (size_t i = 0; i < outcomes->n_items; i++)
-        if (!outcomes->items[i]->disturbed)
-            return false;
-    return true;
-}
-
-static int add_row(struct matcher *matcher, int side, const struct side_run *run, struct query *row,
-                   struct error *err)
-{
-    const struct env_record *env =
-        environments_get(matcher->environments, query_int(row, "environment"), err);
+    struct seat *seat = g_hash_table_lookup(matcher->seats, GSIZE_TO_POINTER(environment));
+    if (seat)
+        return seat;
+    const struct env_record *env = environments_get(matcher->environments, environment, err);
     if (!env)
-        return -1;
-    struct job_key key = {query_int(row, "case_id"), run->mode, setting_of(matcher, env)};
-    struct slot *slot = g_hash_table_lookup(matcher->by_key, &key);
-    if (!slot && side == BEFORE && matcher->contrast->is_baseline)
-        return 0;
-    /* A result would always agree with itself, so an older one stands. */
-    if (slot && side == BEFORE && holds_result(&slot->sides[AFTER], query_int(row, "id"))) {
-        matcher->contrast->sides_overlap = true;
-        return 0;
-    }
-    if (!slot) {
+        return NULL;
+    seat = ARENA_NEW(matcher->arena, struct seat, 1);
+    *seat = (struct seat){env, setting_of(matcher->contrast, env)};
+    g_hash_table_insert(matcher->seats, GSIZE_TO_POINTER(environment), seat);
+    return seat;
+}
+
+static struct slot *find_slot(struct matcher *matcher, struct job_key key, bool may_add)
+{
+    struct slot *slot = matcher->expected;
+    if (!slot || !key_equal(&slot->key, &key))
+        slot = g_hash_table_lookup(matcher->by_key, &key);
+    if (!slot && may_add) {
         slot = ARENA_NEW(matcher->arena, struct slot, 1);
         slot->key = key;
-        g_hash_table_insert(matcher->by_key, &slot->key, slot);
-        g_ptr_array_add(matcher->slots, slot);
+        g_hash_table_add(matcher->by_key, slot);
+        *matcher->slots_end = slot;
+        matcher->slots_end = &slot->next;
     }
-    struct outcomes *outcomes = &slot->sides[side];
-    /* Otherwise a slowdown that came on a disturbed night would never be reported. */
-    bool has_sound_time = query_real(row, "time_us") > 0 && !query_int(row, "disturbed");
-    if (side == BEFORE && has_sound_time && has_only_disturbed(outcomes))
-        outcomes->n_items = 0;
-    if (outcomes->n_items == 0 || outcomes->items[0]->run == run->id)
-        ARENA_APPEND(matcher->arena, outcomes, items,
-                     read_outcome(row, run->id, env, matcher->arena));
-    return 0;
+    if (slot)
+        matcher->expected = slot->next;
+    return slot;
 }
 
-/* Each list is of ids, with commas between them, or NULL for no condition. */
+/* Each list is of ids, with commas between them, or NULL for no condition. It reads the table,
+ * since the view's joins would double the time. */
 static char *results_sql(int side, const char *environments, const char *cases)
 {
     GString *sql =
-        g_string_new("SELECT job, id, case_id, environment, case_key, status, reason,"
-                     " digest, known, score, time_us, disturbed FROM results WHERE run = ?1");
+        g_string_new("SELECT environment, test_case, id, status, known, disturbed, score,"
+                     "  digest, time_us, reason, job FROM result WHERE run = ?1");
     if (side == BEFORE) /* an error says nothing, so an older result stands */
         g_string_append(sql, " AND +status <> 'error'");
     if (environments)
         g_string_append_printf(sql, " AND +environment IN (%s)", environments);
     if (cases)
-        g_string_append_printf(sql, " AND case_id IN (%s)", cases);
+        g_string_append_printf(sql, " AND test_case IN (%s)", cases);
     return g_string_free(sql, false);
+}
+
+/* Its reason is good until the next row. */
+static void read_outcome(struct query *row, struct outcome *outcome)
+{
+    outcome->id = query_int(row, "id");
+    outcome->status = status_from_name(query_text(row, "status"));
+    outcome->known = query_int(row, "known");
+    outcome->disturbed = query_int(row, "disturbed");
+    outcome->score = query_real(row, "score");
+    struct cell digest = query_cell(row, "digest");
+    outcome->has_digest = digest.kind == CELL_INT;
+    outcome->digest = outcome->has_digest ? digest.integer : 0;
+    outcome->time_us = query_real(row, "time_us");
+    outcome->reason = query_text(row, "reason");
+}
+
+static void append_outcome(struct entry **list, const struct outcome *outcome, struct arena *arena)
+{
+    while (*list)
+        list = &(*list)->next;
+    *list = ARENA_NEW(arena, struct entry, 1);
+    (*list)->outcome = *outcome;
+    (*list)->outcome.reason = *outcome->reason ? arena_text(arena, outcome->reason) : "";
+}
+
+static bool holds_result(const struct entry *list, int64_t id)
+{
+    while (list && list->outcome.id != id)
+        list = list->next;
+    return list != NULL;
+}
+
+/* Or none at all. */
+static bool has_only_disturbed(const struct entry *list)
+{
+    while (list && list->outcome.disturbed)
+        list = list->next;
+    return list == NULL;
+}
+
+static int add_row(struct matcher *matcher, int side, const struct side_run *run, struct query *row,
+                   struct error *err)
+{
+    const struct seat *seat = find_seat(matcher, query_int(row, "environment"), err);
+    if (!seat)
+        return -1;
+    struct job_key key = {query_int(row, "test_case"), run->mode, seat->setting};
+    struct slot *slot = find_slot(matcher, key, side == AFTER || !matcher->contrast->is_baseline);
+    if (!slot)
+        return 0;
+    struct outcome outcome = {.run = run->id, .case_id = key.case_id, .env = seat->env};
+    read_outcome(row, &outcome);
+    /* A result would always agree with itself, so an older one stands. */
+    if (side == BEFORE && holds_result(slot->sides[AFTER], outcome.id)) {
+        matcher->shared++;
+        return 0;
+    }
+    struct entry **list = &slot->sides[side];
+    /* Otherwise a slowdown that came on a disturbed night would never be reported. */
+    if (side == BEFORE && outcome.time_us > 0 && !outcome.disturbed && has_only_disturbed(*list))
+        *list = NULL;
+    if (!*list || (*list)->outcome.run == run->id)
+        append_outcome(list, &outcome, matcher->arena);
+    return 0;
 }
 
 static int read_run(struct matcher *matcher, int side, struct side_run run, const char *sql,
                     const char *page_key, struct error *err)
 {
     run.mode = g_intern_string(run.mode);
+    matcher->expected = matcher->slots;
     SCOPED(query_close)
     struct query *rows = QUERY_PAGED(matcher->source, page_key, sql, INT_CELL(run.id));
     while (query_next(rows))
@@ -213,14 +243,21 @@ static size_t list_unmatched_cases(const struct matcher *matcher, GString *ids)
 {
     size_t count = 0;
     g_string_truncate(ids, 0);
-    for (guint i = 0; i < matcher->slots->len && count <= CASES_IN_A_QUERY; i++) {
-        const struct slot *slot = matcher->slots->pdata[i];
-        if (!has_only_disturbed(&slot->sides[BEFORE]))
+    for (struct slot *slot = matcher->slots; slot && count <= IDS_IN_A_QUERY; slot = slot->next) {
+        if (!has_only_disturbed(slot->sides[BEFORE]))
             continue;
         append_id(ids, slot->key.case_id);
         count++;
     }
     return count;
+}
+
+/* Whether the run's coverage tells which keys the side has in it. An older time may be wanted in
+ * place of a disturbed one. */
+static bool coverage_suffices(const struct side *side, const struct side_run *run)
+{
+    return run->coverage != 0 && strcmp(run->mode, mode_names[MODE_ACCURACY]) == 0 &&
+           !side_tells_cards_apart(side);
 }
 
 static int read_side(struct matcher *matcher, int which, const struct side *side,
@@ -233,16 +270,24 @@ static int read_side(struct matcher *matcher, int which, const struct side *side
         (narrows && list_environments(matcher, side, environments, err) < 0))
         return -1;
     bool only_unmatched = which == BEFORE && matcher->contrast->is_baseline;
+    /* Nightly runs repeat each other's jobs, and an older one then has nothing to add. */
+    g_autoptr(GHashTable) covered = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (size_t i = 0; i < runs->n_items; i++) {
+        struct side_run *run = &runs->items[i];
+        if (coverage_suffices(side, run) && g_hash_table_contains(covered, &run->coverage))
+            continue;
         size_t wanted = only_unmatched ? list_unmatched_cases(matcher, cases) : SIZE_MAX;
         if (wanted == 0)
             break;
-        bool by_case = wanted <= CASES_IN_A_QUERY;
+        bool by_case = wanted <= IDS_IN_A_QUERY; /* then looking each up beats reading the run */
         g_autofree char *sql =
             results_sql(which, narrows ? environments->str : NULL, by_case ? cases->str : NULL);
+        int64_t shared = matcher->shared;
         /* Pages in the order of jobs would make SQLite read the whole run. */
-        if (read_run(matcher, which, runs->items[i], sql, by_case ? "id" : "job", err) < 0)
+        if (read_run(matcher, which, *run, sql, by_case ? "id" : "job", err) < 0)
             return -1;
+        if (coverage_suffices(side, run) && matcher->shared == shared)
+            g_hash_table_add(covered, &run->coverage);
     }
     return 0;
 }
@@ -256,50 +301,59 @@ static int shared_factors(const struct env_record *a, const struct env_record *b
 }
 
 /* Among equally near ones a pass is chosen, so that it never hides a new failure. */
-static const struct outcome *nearest(const struct outcomes *candidates, const struct outcome *to)
+static const struct outcome *nearest(const struct entry *candidates, const struct outcome *to)
 {
-    if (candidates->n_items == 1)
-        return candidates->items[0];
+    if (candidates && !candidates->next)
+        return &candidates->outcome;
     const struct outcome *best = NULL;
     int most = -1;
-    for (size_t i = 0; i < candidates->n_items; i++) {
-        const struct outcome *candidate = candidates->items[i];
-        int shared = shared_factors(to->env, candidate->env);
-        if (shared > most || (shared == most && candidate->status == STATUS_PASS)) {
-            best = candidate;
+    for (const struct entry *entry = candidates; entry; entry = entry->next) {
+        int shared = shared_factors(to->env, entry->outcome.env);
+        if (shared > most || (shared == most && entry->outcome.status == STATUS_PASS)) {
+            best = &entry->outcome;
             most = shared;
         }
     }
     return best;
 }
 
-static void add_matches(struct contrast *contrast, const struct slot *slot, struct arena *arena)
+/* Each of these results makes a match. */
+static const struct entry *leading_side(const struct slot *slot)
 {
-    const struct outcomes *before = &slot->sides[BEFORE], *after = &slot->sides[AFTER];
-    for (size_t i = 0; i < after->n_items; i++) {
-        struct match match = {.before = nearest(before, after->items[i]), .after = after->items[i]};
-        ARENA_APPEND(arena, contrast, matches, match);
+    return slot->sides[AFTER] ? slot->sides[AFTER] : slot->sides[BEFORE];
+}
+
+static void make_matches(const struct slot *slots, struct contrast *contrast, struct arena *arena)
+{
+    for (const struct slot *slot = slots; slot; slot = slot->next)
+        for (const struct entry *entry = leading_side(slot); entry; entry = entry->next)
+            contrast->n_matches++;
+    struct match *match = contrast->matches = ARENA_NEW(arena, struct match, contrast->n_matches);
+    for (const struct slot *slot = slots; slot; slot = slot->next) {
+        for (const struct entry *entry = leading_side(slot); entry; entry = entry->next, match++) {
+            match->after = slot->sides[AFTER] ? &entry->outcome : NULL;
+            match->before =
+                match->after ? nearest(slot->sides[BEFORE], match->after) : &entry->outcome;
+        }
     }
-    for (size_t i = 0; after->n_items == 0 && i < before->n_items; i++)
-        ARENA_APPEND(arena, contrast, matches, (struct match){.before = before->items[i]});
 }
 
 int matches_load(struct source *source, struct arena *arena, struct contrast *contrast,
                  struct error *err)
 {
     SCOPED(environments_free) struct environments *environments = environments_new(source, arena);
-    g_autoptr(GHashTable) settings = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seats = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) by_key = g_hash_table_new(key_hash, key_equal);
-    g_autoptr(GPtrArray) slots = g_ptr_array_new();
-    struct matcher matcher = {source, arena, contrast, environments, settings, by_key, slots};
+    struct matcher matcher = {source, arena, contrast, environments, seats, .by_key = by_key};
+    matcher.slots_end = &matcher.slots;
     struct side_runs before, after;
     if (read_side(&matcher, AFTER, &contrast->after, &after, err) < 0 ||
         read_side(&matcher, BEFORE, &contrast->before, &before, err) < 0)
         return -1;
     contrast->n_runs_before = before.n_items;
+    contrast->sides_overlap = matcher.shared > 0;
     contrast->after_unfinished =
         side_names_run(&contrast->after) && after.n_items > 0 && !after.items[0].is_finished;
-    for (guint i = 0; i < slots->len; i++)
-        add_matches(contrast, slots->pdata[i], arena);
+    make_matches(matcher.slots, contrast, arena);
     return 0;
 }

@@ -89,6 +89,12 @@ bool side_narrows_environments(const struct side *side)
            side->n_variables > 0;
 }
 
+bool side_tells_cards_apart(const struct side *side)
+{
+    const char *device = side->values[SIDE_DEVICE];
+    return side->values[SIDE_HOST] || (device && strchr(device, '='));
+}
+
 bool side_takes(const struct side *side, const struct env_record *record)
 {
     const struct environment *environment = &record->environment;
@@ -121,7 +127,8 @@ int side_find_runs(struct source *source, const struct side *side, struct arena 
         "  AND id <> ?7 AND NOT EXISTS (SELECT key, value FROM json_each(?8)"
         "    EXCEPT SELECT key, value FROM json_each(labels))";
     g_autofree char *sql = g_strdup_printf(
-        "SELECT id, mode, state FROM runs WHERE %s AND %s ORDER BY submitted_at DESC, id DESC",
+        "SELECT id, mode, state, (SELECT coverage FROM verdict WHERE run = id) AS coverage "
+        "FROM runs WHERE %s AND %s ORDER BY submitted_at DESC, id DESC",
         side->run ? "id = ?1" : "(kind = 'submitted' OR ?2 IS NOT NULL)", conditions);
     g_autofree char *labels = pairs_to_json(side->labels, side->n_labels);
     SCOPED(query_close)
@@ -133,7 +140,8 @@ int side_find_runs(struct source *source, const struct side *side, struct arena 
     *runs = (struct side_runs){0};
     while (query_next(rows)) {
         struct side_run run = {query_int(rows, "id"), query_keep(rows, "mode", arena),
-                               strcmp(query_text(rows, "state"), "finished") == 0};
+                               strcmp(query_text(rows, "state"), "finished") == 0,
+                               query_int(rows, "coverage")};
         ARENA_APPEND(arena, runs, items, run);
     }
     return query_check(rows, err);

@@ -33,11 +33,14 @@ bool side_names_run(const struct side *side);
 /* Whether it leaves out some environments, and whether it takes this one. */
 bool side_narrows_environments(const struct side *side);
 bool side_takes(const struct side *side, const struct env_record *record);
+/* Whether it may take only some of the environments that have one `place`. */
+bool side_tells_cards_apart(const struct side *side);
 
 struct side_run {
     int64_t id;
     const char *mode;
     bool is_finished;
+    int64_t coverage; /* as in struct tallies; 0 until the run has a stored verdict */
 };
 
 struct side_runs {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "schema/base/blob.h"
 #include "schema/base/text.h"
 
 #define BUILD_DIGITS 12
@@ -90,6 +91,17 @@ const char *env_device_selector(const struct env_record *record, struct arena *a
                                           : arena_printf(arena, "uuid=%s", device->uuid);
 }
 
+static uint64_t hash_place(const struct env_record *record)
+{
+    const struct device *device = &record->environment.device;
+    g_autofree char *text = g_strjoin("\n", device->model, device->arch, device->driver,
+                                      record->environment.stack, record->variables, NULL);
+    char sha256[SHA256_TEXT_SIZE];
+    sha256_of_bytes((struct bytes){text, strlen(text)}, sha256);
+    sha256[2 * sizeof(uint64_t)] = '\0';
+    return g_ascii_strtoull(sha256, NULL, 16);
+}
+
 static const struct env_record *read_record(struct environments *environments, struct query *row,
                                             struct error *err)
 {
@@ -105,6 +117,7 @@ static const struct env_record *read_record(struct environments *environments, s
     if (record_from_json(&environment_type, query_text(row, "description"), arena,
                          &record->environment, err) < 0)
         return NULL;
+    record->place = hash_place(record);
     env_record_factorize(record, arena);
     g_hash_table_insert(environments->by_id, &record->id, record);
     return record;

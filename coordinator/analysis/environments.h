@@ -31,6 +31,7 @@ struct env_record {
     int64_t id;
     const char *host;
     const char *variables; /* as JSON, which is equal for equal sets */
+    uint64_t place;        /* a hash of its device's model, its driver, stack and variables */
     struct environment environment;
     struct factor *factors;
     size_t n_factors;

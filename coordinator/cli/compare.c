@@ -40,6 +40,8 @@ static int compare(const struct invocation *call, struct error *err)
     if (!report.source || contrast_load(report.source, arena, &contrast, err) < 0)
         return -1;
 
+    if (format != FORMAT_TABLE && contrast_name_cases(report.source, arena, &contrast, err) < 0)
+        return -1;
     if (format == FORMAT_TABLE) {
         compare_report_changes(&report, &contrast);
     } else {

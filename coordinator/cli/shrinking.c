@@ -19,17 +19,18 @@ struct trials {
     struct matrix place;
     int64_t ends_ms;
     struct specimen original;
-    GRegex *numbers;
     bool is_cut_short;
 };
 
 static bool fails_alike(const struct trials *trials, struct query *row)
 {
     const struct specimen *original = &trials->original;
-    g_autofree char *wanted = reason_likeness(trials->numbers, original->reason);
-    g_autofree char *got = reason_likeness(trials->numbers, query_text(row, "reason"));
+    g_autoptr(GString) wanted = g_string_new(NULL);
+    g_autoptr(GString) got = g_string_new(NULL);
+    reason_blank_numbers(original->reason, wanted);
+    reason_blank_numbers(query_text(row, "reason"), got);
     return status_from_name(query_text(row, "status")) == original->status &&
-           strcmp(got, wanted) == 0 && (original->flaky || !query_int(row, "flaky"));
+           g_string_equal(got, wanted) && (original->flaky || !query_int(row, "flaky"));
 }
 
 static int64_t run_cases(struct trials *trials, struct proposal proposal, struct error *err)
@@ -108,8 +109,7 @@ int shrink_failure(const struct invocation *call, struct client *client, struct 
         (ran_on_farm ? client_require_farm(client, err) : client_start_agent(client, err)) < 0)
         return -1;
 
-    g_autoptr(GRegex) numbers = reason_numbers_new();
-    struct trials trials = {client, job->matrix, .original = *specimen, .numbers = numbers};
+    struct trials trials = {client, job->matrix, .original = *specimen};
     const char *device = env_device_selector(specimen->env, job->arena);
     trials.place.name = arena_printf(job->arena, "shrink of r%" PRId64, specimen->id);
     trials.place.devices = &device;

@@ -104,10 +104,10 @@ static void print_group(const struct text_report *report, const struct change_gr
     fputc('\n', report->out);
     print_line(report->out, match_tone(match), "%s%s: %" PRId64 " %.*s %s on %s, stack %s%s%s",
                change_titles[match->change], after->known ? " (known)" : "", group->count,
-               (int)strcspn(after->case_key, " "), after->case_key,
+               (int)strcspn(match->case_key, " "), match->case_key,
                group->count == 1 ? "case" : "cases", environment->device.model, environment->stack,
                *variables ? ", " : "", variables);
-    print_field(report->out, group->count == 1 ? "case" : "first", after->case_key);
+    print_field(report->out, group->count == 1 ? "case" : "first", match->case_key);
     print_outcome(report, "before", match->before);
     print_outcome(report, "after", after);
     if (match->after_us > 0)
@@ -297,7 +297,7 @@ void compare_report_rows(const struct text_report *report, const struct contrast
         struct cell cells[G_N_ELEMENTS(columns)] = {
             TEXT_CELL(change_names[match->change]),
             INT_CELL(match->is_regression),
-            TEXT_CELL((match->after ? match->after : match->before)->case_key),
+            TEXT_CELL(match->case_key),
             match->output ? REAL_CELL(match->growth) : NULL_CELL,
         };
         fill_cells(cells + MATCH_CELLS, match->before, report->id_prefix, arena);

@@ -1,11 +1,11 @@
 #include "coordinator/report/groups.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/portable/random.h"
 #include "schema/base/text.h"
-
-#define NUMBER_PATTERN "[-+]?(0x[[:xdigit:]]+|\\d+(\\.\\d+)?(e[-+]?\\d+)?|\\b(nan|inf)\\b)"
 
 const char *const urgency_titles[URGENCIES] = {
     [URGENCY_UNSUPPORTED] = "Unsupported",
@@ -41,32 +41,95 @@ static char *value_text(const json_t *value)
     return g_strdup(json_is_string(value) ? json_string_value(value) : "none");
 }
 
-static void spread_add(struct param_spread *spread, const char *value, struct arena *arena)
-{
-    char *end = NULL;
-    double number = g_ascii_strtod(value, &end);
-    spread->is_numeric = spread->is_numeric && !*end;
-    spread->min = spread->n_values == 0 ? number : MIN(spread->min, number);
-    spread->max = spread->n_values == 0 ? number : MAX(spread->max, number);
+struct param_value {
+    const char *text;
+    double number; /* NaN if the text is none */
+};
 
-    for (size_t i = 0; i < spread->n_values; i++)
-        if (strcmp(spread->values[i], value) == 0)
+static void spread_add(struct param_spread *spread, struct param_value value)
+{
+    spread->is_numeric = spread->is_numeric && !isnan(value.number);
+    spread->min = spread->n_values == 0 ? value.number : MIN(spread->min, value.number);
+    spread->max = spread->n_values == 0 ? value.number : MAX(spread->max, value.number);
+    for (size_t i = 0; i < spread->n_values && !spread->has_more; i++)
+        if (strcmp(spread->values[i], value.text) == 0)
             return;
     if (spread->n_values == VALUES_LISTED)
         spread->has_more = true;
     else
-        spread->values[spread->n_values++] = arena_text(arena, value);
+        spread->values[spread->n_values++] = value.text;
 }
 
-static void group_add(struct group *group, struct query *row, struct arena *arena)
+/* A case's parameters are dear to read, and it is often in many groups, so they are read once. */
+struct sample {
+    int64_t result;
+    const struct group *group;  /* any of its groups, since they all watch the same parameters */
+    struct param_value *values; /* NULL if it was pruned meanwhile */
+};
+
+struct member {
+    struct group *group;
+    const struct sample *sample;
+};
+
+struct sorter {
+    struct arena *arena;
+    const struct matrix *matrix;
+    struct groups *groups;
+    GHashTable *old;
+    GHashTable *by_likeness;
+    GHashTable *sample_of_case;
+    GPtrArray *samples;
+    GArray *members;
+    GString *text;
+};
+
+static void read_values(struct sample *sample, const char *params_json, struct arena *arena)
 {
-    group->count++;
-    group->flaky += query_int(row, "flaky");
-    json_auto_t *params = json_loads(query_text(row, "params"), 0, NULL);
+    const struct group *group = sample->group;
+    json_auto_t *params = json_loads(params_json, 0, NULL);
+    sample->values = params ? ARENA_NEW(arena, struct param_value, group->n_params) : NULL;
     for (size_t i = 0; params && i < group->n_params; i++) {
-        g_autofree char *value = value_text(json_object_get(params, group->params[i].name));
-        spread_add(&group->params[i], value, arena);
+        g_autofree char *text = value_text(json_object_get(params, group->params[i].name));
+        char *end = NULL;
+        double number = g_ascii_strtod(text, &end);
+        sample->values[i] = (struct param_value){arena_text(arena, text), *end ? NAN : number};
     }
+}
+
+static int read_samples(struct source *source, struct sample *const *samples, size_t count,
+                        struct arena *arena, struct error *err)
+{
+    int64_t results[IDS_IN_A_QUERY];
+    for (size_t i = 0; i < count; i++)
+        results[i] = samples[i]->result;
+    g_autofree char *ids = ids_json(results, count);
+    SCOPED(query_close)
+    struct query *rows = QUERY(source,
+                               "SELECT list.key AS position, params FROM json_each(?1) AS list "
+                               "CROSS JOIN results AS r ON r.id = list.value",
+                               TEXT_CELL(ids));
+    while (query_next(rows)) {
+        size_t position = (size_t)query_int(rows, "position");
+        if (position < count)
+            read_values(samples[position], query_text(rows, "params"), arena);
+    }
+    return query_check(rows, err);
+}
+
+static int find_spreads(struct source *source, const struct sorter *sorter, struct error *err)
+{
+    const GPtrArray *samples = sorter->samples;
+    for (guint i = 0; i < samples->len; i += IDS_IN_A_QUERY)
+        if (read_samples(source, (struct sample *const *)samples->pdata + i,
+                         MIN(samples->len - i, IDS_IN_A_QUERY), sorter->arena, err) < 0)
+            return -1;
+    for (guint i = 0; i < sorter->members->len; i++) {
+        struct member member = g_array_index(sorter->members, struct member, i);
+        for (size_t p = 0; member.sample->values && p < member.group->n_params; p++)
+            spread_add(&member.group->params[p], member.sample->values[p]);
+    }
+    return 0;
 }
 
 static struct group *group_new(struct query *row, const struct matrix *matrix, struct arena *arena)
@@ -88,22 +151,97 @@ static struct group *group_new(struct query *row, const struct matrix *matrix, s
     return group;
 }
 
-GRegex *reason_numbers_new(void)
+static bool is_word_character(char character)
 {
-    return g_regex_new(NUMBER_PATTERN, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    return g_ascii_isalnum(character) || character == '_';
 }
 
-char *reason_likeness(const GRegex *numbers, const char *reason)
+static bool starts_with_word(const char *text, const char *word)
 {
-    return *reason ? g_regex_replace_literal(numbers, reason, -1, 0, "#", 0, NULL) : g_strdup("");
+    return g_ascii_tolower(*text) == *word && g_ascii_strncasecmp(text, word, strlen(word)) == 0 &&
+           !is_word_character(text[strlen(word)]);
 }
 
-static char *likeness(struct query *row, bool is_old, const GRegex *numbers)
+/* NULL if no number starts here. */
+static const char *end_of_number(const char *text, bool is_in_word)
 {
-    g_autofree char *reason = reason_likeness(numbers, query_text(row, "reason"));
-    return g_strdup_printf("%" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %d %s %s %s",
-                           query_int(row, "target"), query_int(row, "known_entry"), is_old,
-                           query_text(row, "op"), query_text(row, "status"), reason);
+    const char *digits = text + (*text == '-' || *text == '+');
+    bool starts_word = !is_in_word || digits > text;
+    if (!g_ascii_isdigit(*digits) &&
+        !(starts_word && (starts_with_word(digits, "nan") || starts_with_word(digits, "inf"))))
+        return NULL;
+    char *end = NULL;
+    g_ascii_strtod(digits, &end);
+    return end[-1] == '.' ? end - 1 : end; /* that is a full stop */
+}
+
+void reason_blank_numbers(const char *reason, GString *out)
+{
+    for (const char *next = reason; *next;) {
+        const char *end = end_of_number(next, next > reason && is_word_character(next[-1]));
+        g_string_append_c(out, end ? '#' : *next);
+        next = end ? end : next + 1;
+    }
+}
+
+/* What the results of a group share. */
+struct likeness {
+    int64_t target, known_entry;
+    enum status status;
+    bool is_old;
+    const char *text; /* the operation, and the reason without its numbers */
+};
+
+static guint likeness_hash(gconstpointer item)
+{
+    const struct likeness *likeness = item;
+    return g_str_hash(likeness->text) + (guint)hash_mix((uint64_t)likeness->target);
+}
+
+static gboolean likeness_equal(gconstpointer left, gconstpointer right)
+{
+    const struct likeness *a = left, *b = right;
+    return a->target == b->target && a->known_entry == b->known_entry && a->status == b->status &&
+           a->is_old == b->is_old && strcmp(a->text, b->text) == 0;
+}
+
+static struct group *find_group(struct sorter *sorter, struct query *row)
+{
+    struct likeness likeness = {0};
+    likeness.is_old = g_hash_table_contains(sorter->old, &(int64_t){query_int(row, "id")});
+    likeness.target = query_int(row, "target");
+    likeness.known_entry = query_int(row, "known_entry");
+    likeness.status = status_from_name(query_text(row, "status"));
+    g_string_append_c(g_string_assign(sorter->text, query_text(row, "op")), ' ');
+    reason_blank_numbers(query_text(row, "reason"), sorter->text);
+    likeness.text = sorter->text->str;
+    struct group *group = g_hash_table_lookup(sorter->by_likeness, &likeness);
+    if (group)
+        return group;
+    struct arena *arena = sorter->arena;
+    group = group_new(row, sorter->matrix, arena);
+    group->is_old = likeness.is_old;
+    likeness.text = arena_text(arena, likeness.text);
+    g_hash_table_insert(sorter->by_likeness, arena_copy(arena, &likeness, 1, sizeof likeness),
+                        group);
+    ARENA_APPEND(arena, sorter->groups, items, group);
+    return group;
+}
+
+static void add_result(struct sorter *sorter, struct query *row)
+{
+    struct group *group = find_group(sorter, row);
+    group->count++;
+    group->flaky += query_int(row, "flaky");
+    void *test = GSIZE_TO_POINTER(query_int(row, "case_id"));
+    struct sample *sample = g_hash_table_lookup(sorter->sample_of_case, test);
+    if (!sample) {
+        sample = ARENA_NEW(sorter->arena, struct sample, 1);
+        *sample = (struct sample){.result = query_int(row, "id"), .group = group};
+        g_hash_table_insert(sorter->sample_of_case, test, sample);
+        g_ptr_array_add(sorter->samples, sample);
+    }
+    g_array_append_vals(sorter->members, &(struct member){group, sample}, 1);
 }
 
 GHashTable *old_failures(const struct contrast *baseline)
@@ -111,7 +249,7 @@ GHashTable *old_failures(const struct contrast *baseline)
     GHashTable *ids = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (size_t i = 0; baseline && i < baseline->n_matches; i++) {
         const struct match *match = &baseline->matches[i];
-        if (match->change == CHANGE_STILL_FAILING && !match->after->known)
+        if (match_is_old_failure(match))
             g_hash_table_add(ids, (void *)&match->after->id);
     }
     return ids;
@@ -142,31 +280,25 @@ int groups_load(struct source *source, int64_t run, const struct matrix *matrix,
                 struct error *err)
 {
     *groups = (struct groups){0};
-    g_autoptr(GRegex) numbers = reason_numbers_new();
     g_autoptr(GHashTable) old = old_failures(baseline);
-    g_autoptr(GHashTable) by_likeness = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) by_likeness = g_hash_table_new(likeness_hash, likeness_equal);
+    g_autoptr(GHashTable) sample_of_case = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) samples = g_ptr_array_new();
+    g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(struct member));
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct sorter sorter = {arena,          matrix,  groups,  old, by_likeness,
+                            sample_of_case, samples, members, text};
     SCOPED(query_close)
-    struct query *rows =
-        QUERY_PAGED(source, "job",
-                    "SELECT job, id, target, op, case_key, params, status, reason, flaky,"
-                    "  known * known_entry AS known_entry "
-                    "FROM results WHERE run = ?1 AND status <> 'pass'",
-                    INT_CELL(run));
-    while (query_next(rows)) {
-        bool is_old = g_hash_table_contains(old, &(int64_t){query_int(rows, "id")});
-        g_autofree char *key = likeness(rows, is_old, numbers);
-        struct group *group = g_hash_table_lookup(by_likeness, key);
-        if (!group) {
-            group = group_new(rows, matrix, arena);
-            group->is_old = is_old;
-            g_hash_table_insert(by_likeness, arena_text(arena, key), group);
-            ARENA_APPEND(arena, groups, items, group);
-        }
-        group_add(group, rows, arena);
-    }
+    struct query *rows = QUERY_PAGED(
+        source, "job",
+        "SELECT id, target, known * known_entry AS known_entry, status, op, reason,"
+        "  flaky, case_id, case_key, job FROM results WHERE run = ?1 AND status <> 'pass'",
+        INT_CELL(run));
+    while (query_next(rows))
+        add_result(&sorter, rows);
     if (groups->n_items > 1)
         qsort(groups->items, groups->n_items, sizeof(struct group *), compare_groups);
-    return query_check(rows, err);
+    return query_check(rows, err) < 0 ? -1 : find_spreads(source, &sorter, err);
 }
 
 static void append_spread(const struct param_spread *spread, GString *out)

@@ -34,7 +34,7 @@ struct groups {
     size_t n_items;
 };
 
-/* Reads the run's results a page at a time, and keeps only the groups. `baseline` may be NULL. */
+/* Reads only the results that did not pass. `baseline` may be NULL. */
 int groups_load(struct source *source, int64_t run, const struct matrix *matrix,
                 const struct contrast *baseline, struct arena *arena, struct groups *groups,
                 struct error *err);
@@ -56,9 +56,8 @@ GHashTable *old_failures(const struct contrast *baseline);
 /* Appends what all of a group's cases share ("dtype=f16 m=64") and how they differ ("k=8,16"). */
 void group_describe(const struct group *group, GString *shared, GString *differing);
 
-/* A reason with its numbers blanked, which is equal for like failures. Free it with g_free. */
-GRegex *reason_numbers_new(void);
-char *reason_likeness(const GRegex *numbers, const char *reason);
+/* Appends the reason with a mark in place of each number, which is equal for like failures. */
+void reason_blank_numbers(const char *reason, GString *out);
 
 /* A status that this release does not know counts as an error. */
 enum status status_from_name(const char *name);

@@ -131,8 +131,8 @@ static void write_setbacks(const struct markdown *page, const struct contrast *b
             g_string_append_printf(
                 page->out, "- %" PRId64 " on %s, stack %s, such as %s\n  - %s\n",
                 baseline->groups[i].count, code(page, match->after->env->environment.device.model),
-                code(page, match->after->env->environment.stack),
-                code(page, match->after->case_key), code(page, match_sentence(match, page->arena)));
+                code(page, match->after->env->environment.stack), code(page, match->case_key),
+                code(page, match_sentence(match, page->arena)));
     }
     write_rest(page, count, ITEMS_SHOWN);
 }

@@ -23,6 +23,7 @@ struct query {
     const char *const *columns;
     size_t n_columns;
     const struct cell *row;
+    size_t next_column; /* where the search for a name starts */
 
     struct cursor *cursor; /* of a file */
 
@@ -56,6 +57,11 @@ void source_close(struct source *source)
     if (source->reader)
         reader_close(source->reader);
     g_free(source);
+}
+
+void source_interrupt(struct source *source)
+{
+    reader_interrupt(source->reader);
 }
 
 bool source_is_current(const struct source *source)
@@ -176,9 +182,12 @@ int query_expect(struct query *query, struct error *err, const char *missing_for
 
 struct cell query_cell(struct query *query, const char *column)
 {
-    for (size_t i = 0; query->row && i < query->n_columns; i++)
-        if (*query->columns[i] == *column && strcmp(query->columns[i], column) == 0)
-            return query->row[i];
+    for (size_t tries = 0; query->row && tries < query->n_columns; tries++) {
+        size_t at = query->next_column < query->n_columns ? query->next_column : 0;
+        query->next_column = at + 1;
+        if (*query->columns[at] == *column && strcmp(query->columns[at], column) == 0)
+            return query->row[at];
+    }
     if (!query->failed)
         error_set(&query->error, ERR_HOST, "the history's answer has no value for \"%s\"", column);
     query->failed = true;
@@ -208,6 +217,17 @@ const char *query_text(struct query *query, const char *column)
 const char *query_keep(struct query *query, const char *column, struct arena *arena)
 {
     return arena_text(arena, query_text(query, column));
+}
+
+char *ids_json(const int64_t *ids, size_t count)
+{
+    GString *text = g_string_new("[");
+    for (size_t i = 0; i < count; i++) {
+        char item[sizeof ",-9223372036854775808"];
+        g_snprintf(item, sizeof item, ",%" G_GINT64_FORMAT, ids[i]);
+        g_string_append(text, item + (i == 0));
+    }
+    return g_string_free(g_string_append_c(text, ']'), false);
 }
 
 int query_print(struct query *query, FILE *out, enum row_format format, struct error *err)

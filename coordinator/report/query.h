@@ -21,6 +21,8 @@ struct source *source_open_link(struct link *link);
 void source_close(struct source *source);
 DEFINE_SCOPED(struct source, source_close)
 
+/* Stops a file's running query and all later ones. Any thread may call it. */
+void source_interrupt(struct source *source);
 /* False for a file whose tables or views a coordinator has yet to make or upgrade. */
 bool source_is_current(const struct source *source);
 
@@ -50,13 +52,18 @@ int query_expect(struct query *query, struct error *err, const char *missing_for
     G_GNUC_PRINTF(3, 4);
 
 /* The current row, by column name. SQL's NULL reads as 0, NaN and "". Text is good until the next
- * row. A name that is not a column is the query's error. */
+ * row. A name that is not a column is the query's error. Reading them in order is fastest. */
 struct cell query_cell(struct query *query, const char *column);
 int64_t query_int(struct query *query, const char *column);
 double query_real(struct query *query, const char *column);
 const char *query_text(struct query *query, const char *column);
 /* A copy of the text, in `arena`. */
 const char *query_keep(struct query *query, const char *column, struct arena *arena);
+
+/* The most ids to give one query, so that its answer fits in a message. */
+#define IDS_IN_A_QUERY 2000
+/* As a JSON array, for `IN (SELECT value FROM json_each(?1))`. Free with g_free. */
+char *ids_json(const int64_t *ids, size_t count);
 
 /* Prints all the rows that are left. */
 int query_print(struct query *query, FILE *out, enum row_format format, struct error *err);

@@ -25,10 +25,12 @@ struct coordinator {
     struct key_pair keys;
     const char *advertised; /* NULL without TCP */
 
-    GPtrArray *outbox;      /* replies that wait for the commit */
-    GArray *watches;        /* held until their run ends or their time is up */
-    GPtrArray *submissions; /* waiting for their agent, or being selected */
-    GPtrArray *queries;     /* running or waiting, oldest first */
+    GPtrArray *outbox;       /* replies that wait for the commit */
+    GArray *watches;         /* held until their run ends or their time is up */
+    GPtrArray *submissions;  /* waiting for their agent, or being selected */
+    GPtrArray *queries;      /* running or waiting, oldest first */
+    GArray *unjudged;        /* the ids of ended runs that wait for a verdict; the last is next */
+    struct sitting *sitting; /* those that are being judged, or NULL */
     int64_t next_wal_trim_ms;
     int64_t blobs_due_before_ms; /* what a prune asked for that has removed its runs; or 0 */
     bool bisections_due;         /* a probe has ended since they were last looked at */
@@ -116,6 +118,14 @@ GPtrArray *queries_new(void);
 /* Call it between transactions. */
 void queries_start(struct coordinator *coordinator);
 void queries_interrupt(struct coordinator *coordinator);
+
+/* verdicts.c */
+void verdicts_find_missing(struct coordinator *coordinator);
+/* Call it between transactions. */
+void verdicts_start(struct coordinator *coordinator);
+void verdicts_interrupt(struct coordinator *coordinator);
+/* Call it once the workers have ended. */
+void verdicts_close(struct coordinator *coordinator);
 
 /* upkeep.c */
 handler handle_drain, handle_resume, handle_retire, handle_prune, handle_import;

@@ -73,6 +73,8 @@ static void run_changed(void *context, const struct run_plan *run)
         ((struct coordinator *)context)->bisections_due = true;
         return;
     }
+    if (run->state >= RUN_FINISHED && strcmp(run->kind, RUN_KIND_SUBMITTED) == 0)
+        g_array_append_val(((struct coordinator *)context)->unjudged, run->id);
     g_autofree char *news =
         g_strdup_printf("run %" PRId64 " (%s, by %s): %s", run->id, run->matrix->name,
                         run->submitted_by, run_state_names[run->state]);
@@ -105,6 +107,7 @@ static void restore_run(struct coordinator *coordinator, int64_t id)
     }
     log_line("run %" PRId64 " is cancelled, since it cannot be resumed: %s", id, err.text);
     store_set_run_state(coordinator->store, id, RUN_CANCELLED, clock_wall_ms());
+    verdicts_find_missing(coordinator);
 }
 
 int journal_restore(struct coordinator *coordinator, struct error *err)
@@ -124,6 +127,7 @@ int journal_restore(struct coordinator *coordinator, struct error *err)
         .session_is_stopped = session_is_stopped,
     };
     struct store *store = coordinator->store;
+    verdicts_find_missing(coordinator);
     g_clear_pointer(&coordinator->sched, sched_free);
     coordinator->sched = sched_new(&effects, store_next_lease(store), coordinator->now_ms);
     SCOPED(arena_free) struct arena *arena = arena_new();

@@ -107,6 +107,7 @@ static int commit(struct coordinator *coordinator, struct timers *timers, struct
     outbox_send(coordinator, NULL);
     store_checkpoint_if_due(coordinator->store);
     queries_start(coordinator);
+    verdicts_start(coordinator);
     if (!coordinator->problem || coordinator->now_ms < timers->probe_ms)
         return 0;
     timers->probe_ms = coordinator->now_ms + PROBE_EVERY_MS;
@@ -122,7 +123,7 @@ static bool is_idle(struct coordinator *coordinator, struct timers *timers, bool
         peers > census.serving_agents || (census.private_runs > 0 && !coordinator->problem);
     if (needed || (had_requests && census.serving_agents == 0))
         timers->idle_ms = coordinator->now_ms + TRANSIENT_LINGER_MS;
-    return coordinator->now_ms >= timers->idle_ms;
+    return coordinator->now_ms >= timers->idle_ms && !coordinator->sitting;
 }
 
 static int serve(struct coordinator *coordinator, struct error *err)
@@ -216,7 +217,9 @@ static void stop(struct coordinator *coordinator)
     g_clear_pointer(&coordinator->local, door_close);
     g_clear_pointer(&coordinator->tcp, door_close);
     queries_interrupt(coordinator);
+    verdicts_interrupt(coordinator);
     g_clear_pointer(&coordinator->workers, workers_free);
+    verdicts_close(coordinator);
     g_ptr_array_unref(coordinator->queries);
     intake_free(coordinator->intake);
     g_ptr_array_unref(coordinator->submissions);

@@ -72,5 +72,7 @@ int handle_import(struct coordinator *coordinator, const struct call *call, stru
     struct chore_reply step;
     if (!transfer || transfer_step(transfer, coordinator->store, NULL, &step, err) < 0)
         return -1;
+    if (step.done)
+        verdicts_find_missing(coordinator);
     return reply(coordinator, &call->caller, &step);
 }

@@ -25,6 +25,10 @@ static int64_t remove_results(struct store *store, int64_t run)
         "DELETE FROM output WHERE result IN (SELECT id FROM result WHERE run = ? AND job <= ?)",
         jobs);
     db_write(store,
+             "DELETE FROM old_failure "
+             "WHERE result IN (SELECT id FROM result WHERE run = ? AND job <= ?)",
+             jobs);
+    db_write(store,
              "DELETE FROM test_case "
              "WHERE id IN (SELECT test_case FROM result WHERE run = ?1 AND job <= ?2) "
              "AND NOT EXISTS (SELECT 1 FROM result WHERE test_case = test_case.id "
@@ -45,6 +49,8 @@ struct chore_reply store_prune_step(struct store *store, int64_t before_ms)
         db_write(store, "UPDATE run SET state = 'pruning' WHERE id = ?", run);
         return step;
     }
+    db_write(store, "DELETE FROM tally WHERE run = ?", run);
+    db_write(store, "DELETE FROM verdict WHERE run = ?", run);
     db_write(store, "DELETE FROM probe WHERE run = ?", run);
     db_write(store, "DELETE FROM target WHERE run = ?", run);
     db_write(store, "DELETE FROM run WHERE id = ?", run);

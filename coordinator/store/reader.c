@@ -77,7 +77,7 @@ static int must_stop(void *context)
 struct reader *reader_open(const char *path, struct error *err)
 {
     /* A table-valued function declares its table on first use, which the authorizer would deny. */
-    static const char setup[] = "PRAGMA query_only = ON; PRAGMA cache_size = -16384;"
+    static const char setup[] = "PRAGMA query_only = ON; PRAGMA cache_size = -4096;"
                                 "SELECT 1 FROM json_each('[]'), json_tree('[]')";
     SCOPED(reader_close) struct reader *reader = g_new0(struct reader, 1);
     reader->deadline_ms = INT64_MAX;
@@ -217,27 +217,29 @@ const char *const *cursor_columns(const struct cursor *cursor, size_t *n_columns
     return cursor->columns;
 }
 
-static const char *blob_as_hex(struct cursor *cursor, int column)
+static const char *blob_as_hex(sqlite3_value *value, struct arena *arena)
 {
-    const unsigned char *bytes = sqlite3_column_blob(cursor->statement, column);
-    size_t size = (size_t)sqlite3_column_bytes(cursor->statement, column);
-    char *text = ARENA_NEW(cursor->row_arena, char, 2 * size + 1);
+    const unsigned char *bytes = sqlite3_value_blob(value);
+    size_t size = (size_t)sqlite3_value_bytes(value);
+    char *text = ARENA_NEW(arena, char, 2 * size + 1);
     for (size_t i = 0; i < size; i++)
         g_snprintf(text + 2 * i, sizeof "ff", "%02x", bytes[i]);
     return text;
 }
 
+/* A column's value is "unprotected", which is safe because one thread uses a reader at a time. */
 static struct cell read_cell(struct cursor *cursor, int column)
 {
-    switch (sqlite3_column_type(cursor->statement, column)) {
+    sqlite3_value *value = sqlite3_column_value(cursor->statement, column);
+    switch (sqlite3_value_type(value)) {
     case SQLITE_INTEGER:
-        return INT_CELL(sqlite3_column_int64(cursor->statement, column));
+        return INT_CELL(sqlite3_value_int64(value));
     case SQLITE_FLOAT:
-        return REAL_CELL(sqlite3_column_double(cursor->statement, column));
+        return REAL_CELL(sqlite3_value_double(value));
     case SQLITE_TEXT:
-        return TEXT_CELL((const char *)sqlite3_column_text(cursor->statement, column));
+        return TEXT_CELL((const char *)sqlite3_value_text(value));
     case SQLITE_BLOB:
-        return TEXT_CELL(blob_as_hex(cursor, column));
+        return TEXT_CELL(blob_as_hex(value, cursor->row_arena));
     default:
         return NULL_CELL;
     }

@@ -37,7 +37,7 @@ static void write_group(struct page *page, const struct change_group *group)
     MARKUP(page->out, "</td>");
     page_count_cell(page, group->count, MARK_NONE);
     MARKUP(page->out, "<td><code>%s</code><p class=\"faint\">%s</p>",
-           page_case(page, match->after->case_key), match->after->reason);
+           page_case(page, match->case_key), match->after->reason);
     if (match->output || match->after_us > 0)
         MARKUP(page->out, "<p>%s</p>", match_detail(match, page->arena));
     MARKUP(page->out, "</td><td>%s, %s %s</td>", environment->device.model, environment->stack,

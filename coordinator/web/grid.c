@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "coordinator/report/summary.h"
+#include "coordinator/report/tally.h"
 #include "coordinator/web/sections.h"
 
 static const char *const mark_meanings[MARKS] = {
@@ -23,7 +24,7 @@ struct column {
 
 struct board {
     struct page *page;
-    GHashTable *old;
+    int64_t run; /* that is being counted */
     GPtrArray *columns;
     GHashTable *column_of_environment;
     GHashTable *ops;
@@ -79,44 +80,53 @@ static struct column *find_column(struct board *board, int64_t environment, stru
     return column;
 }
 
-static void count_result(struct board *board, struct column *column, int64_t run, struct query *row)
+/* An error says nothing about its case, so an older result counts beside it. */
+static int is_newest(void *context, int64_t environment, int64_t case_id, enum status status,
+                     struct error *err)
 {
-    int64_t id = query_int(row, "id");
-    bool is_known =
-        query_int(row, "known") || (board->old && g_hash_table_contains(board->old, &id));
-    enum mark mark = status_mark(query_text(row, "status"), is_known);
-    void *test = GSIZE_TO_POINTER(query_int(row, "case_id"));
+    struct board *board = context;
+    struct column *column = find_column(board, environment, err);
+    if (!column)
+        return -1;
+    void *test = GSIZE_TO_POINTER(case_id), *run = GSIZE_TO_POINTER(board->run);
     void *newest = g_hash_table_lookup(column->run_of_case, test);
-    if (newest && newest != GSIZE_TO_POINTER(run))
-        return;
-    if (mark != MARK_WARNING)
-        g_hash_table_insert(column->run_of_case, test, GSIZE_TO_POINTER(run));
-
-    struct square *square = g_hash_table_lookup(column->squares, query_text(row, "op"));
-    if (!square) {
-        char *op = arena_text(board->page->arena, query_text(row, "op"));
-        square = ARENA_NEW(board->page->arena, struct square, 1);
-        g_hash_table_insert(column->squares, op, square);
-        g_hash_table_add(board->ops, op);
-    }
-    if (square->counts[mark]++ == 0)
-        square->results[mark] = id;
+    if (!newest && status != STATUS_ERROR)
+        g_hash_table_insert(column->run_of_case, test, run);
+    return !newest || newest == run;
 }
 
-static int count_run(struct board *board, int64_t run, struct error *err)
+static int add_tallies(struct board *board, const struct tallies *tallies, struct error *err)
 {
-    SCOPED(query_close)
-    struct query *rows = QUERY_PAGED(
-        board->page->source, "job",
-        "SELECT op, status, id, known, case_id, environment, job FROM results WHERE run = ?1",
-        INT_CELL(run));
-    while (query_next(rows)) {
-        struct column *column = find_column(board, query_int(rows, "environment"), err);
+    for (size_t i = 0; i < tallies->n_items; i++) {
+        const struct tally *tally = tallies->items[i];
+        struct column *column = find_column(board, tally->environment, err);
         if (!column)
             return -1;
-        count_result(board, column, run, rows);
+        struct square *square = g_hash_table_lookup(column->squares, tally->op);
+        if (!square) {
+            square = ARENA_NEW(board->page->arena, struct square, 1);
+            g_hash_table_insert(column->squares, (void *)tally->op, square);
+            g_hash_table_add(board->ops, (void *)tally->op);
+        }
+        enum mark mark = status_mark(status_names[tally->status], tally->is_excused);
+        if (square->counts[mark] == 0)
+            square->results[mark] = tally->first_result;
+        square->counts[mark] += tally->count;
     }
-    return query_check(rows, err);
+    return 0;
+}
+
+static int count_run(struct board *board, bool is_alone, GHashTable *old, struct error *err)
+{
+    const struct page *page = board->page;
+    const struct tally_rules rules = {old, is_alone ? NULL : is_newest, board};
+    struct tallies tallies = {0};
+    if (is_alone && tallies_recall(page->source, board->run, page->arena, &tallies, err) < 0)
+        return -1;
+    if (tallies.n_items == 0 &&
+        tallies_count(page->source, board->run, &rules, page->arena, &tallies, err) < 0)
+        return -1;
+    return add_tallies(board, &tallies, err);
 }
 
 static int compare_columns(const void *left, const void *right)
@@ -205,10 +215,12 @@ int section_grid(struct page *page, const int64_t *runs, size_t n_runs, GHashTab
     g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(column_clear);
     g_autoptr(GHashTable) column_of_environment = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) ops = g_hash_table_new(g_str_hash, g_str_equal);
-    struct board board = {page, old, columns, column_of_environment, ops};
-    for (size_t i = 0; i < n_runs; i++)
-        if (count_run(&board, runs[i], err) < 0)
+    struct board board = {page, 0, columns, column_of_environment, ops};
+    for (size_t i = 0; i < n_runs; i++) {
+        board.run = runs[i];
+        if (count_run(&board, n_runs == 1, old, err) < 0)
             return -1;
+    }
     if (columns->len == 0)
         MARKUP(page->out, "<p class=\"faint\">There are no results yet.</p>");
     else

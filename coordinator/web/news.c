@@ -58,7 +58,7 @@ static void tell_setbacks(const struct contrast *baseline, GString *text, struct
         if (!match_is_setback(match))
             continue;
         const struct environment *environment = &match->after->env->environment;
-        tell(text, "%s on %s, stack %s (r%" PRId64 "): %s", match->after->case_key,
+        tell(text, "%s on %s, stack %s (r%" PRId64 "): %s", match->case_key,
              environment->device.model, environment->stack, match->after->id,
              match_sentence(match, arena));
         told++;

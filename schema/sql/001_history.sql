@@ -210,6 +210,33 @@ CREATE TABLE output (
     PRIMARY KEY (result, position)
 ) WITHOUT ROWID;
 
+-- The next three tables are filled soon after a submitted run has ended, from its results and its
+-- baseline's. They are not exported, since an import works them out anew.
+CREATE TABLE verdict (
+    run INTEGER PRIMARY KEY REFERENCES run,
+    word TEXT NOT NULL,
+    new_failures INTEGER NOT NULL,
+    known_failures INTEGER NOT NULL,
+    old_failures INTEGER NOT NULL,
+    regressions INTEGER NOT NULL,
+    coverage INTEGER NOT NULL -- a hash of which cases ran where
+);
+
+-- A failure that its run's baseline has too.
+CREATE TABLE old_failure (result INTEGER PRIMARY KEY REFERENCES result);
+
+-- The squares of a large run's grid.
+CREATE TABLE tally (
+    run INTEGER NOT NULL REFERENCES run,
+    first_result INTEGER NOT NULL,
+    environment INTEGER NOT NULL REFERENCES environment,
+    op TEXT NOT NULL,
+    status TEXT NOT NULL,
+    is_excused INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (run, first_result)
+) WITHOUT ROWID;
+
 -- `request`, `plan` and `answer` are JSON. The answer stays when the runs behind it are pruned.
 CREATE TABLE bisection (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -16,7 +16,12 @@ SELECT id, name, kind, state, labels, submitted_by,
     (SELECT sum(t.done) FROM targets AS t WHERE t.run = run.id) AS done,
     finished_ms - submitted_ms AS elapsed_ms,
     mode, priority, uuid, session <> '' AS private, matrix,
-    nullif(json_extract(matrix, '$.baseline'), '') AS baseline
+    nullif(json_extract(matrix, '$.baseline'), '') AS baseline,
+    (SELECT v.word FROM verdict AS v WHERE v.run = run.id) AS verdict,
+    (SELECT v.new_failures FROM verdict AS v WHERE v.run = run.id) AS new_failures,
+    (SELECT v.known_failures FROM verdict AS v WHERE v.run = run.id) AS known_failures,
+    (SELECT v.old_failures FROM verdict AS v WHERE v.run = run.id) AS old_failures,
+    (SELECT v.regressions FROM verdict AS v WHERE v.run = run.id) AS regressions
 FROM run;
 
 CREATE VIEW results AS
@@ -41,7 +46,8 @@ SELECT r.id, r.run,
     e.product, e.backend, e.cuda_order, e.openblas_order,
     r.detail, r.target, r.job, r.test_case AS case_id, r.environment, r.known_entry,
     (SELECT json_extract(matrix, '$.known[' || (r.known_entry - 1) || '].reason')
-        FROM run WHERE id = r.run AND r.known_entry IS NOT NULL) AS known_reason
+        FROM run WHERE id = r.run AND r.known_entry IS NOT NULL) AS known_reason,
+    r.status <> 'pass' AND EXISTS (SELECT 1 FROM old_failure WHERE result = r.id) AS old
 FROM result AS r
 JOIN test_case AS c ON c.id = r.test_case
 JOIN environment AS e ON e.id = r.environment;

@@ -1,97 +1,167 @@
-"""Times the dashboard's pages over a made-up history of nightly runs with 100,000 results each.
+"""Times all that reads a history, on made-up ones of several shapes: the dashboard's pages, the
+commands, the views and the SQL recipes. Each has a million results, times the scale.
 
-PYTHONPATH=tests python3 tests/bench/dashboard_pages.py [RUNS]
+PYTHONPATH=tests python3 tests/bench/dashboard_pages.py [--scale 10] [SHAPE...]
 """
 
+import argparse
+import json
 import os
+import re
 import statistics
-import sys
-import tempfile
+import subprocess
 import time
-from pathlib import Path
+from typing import NamedTuple
+
+from ageing import change_digests, repeat_run
+from measure import KIB_PER_MIB, describe_machine, scratch_lab, usage
 
 from support.histories import History, Place
-from support.lab import Lab
+from support.paths import GPUFARM, ROOT
+from support.waiting import wait_for
 from support.web import Dashboard
 
 OPS = ("gemm", "gemv", "trsm", "scal", "nrm2", "potrf", "getrf", "geqrf", "syevd", "gesvd")
-SIZES = 500
 PLACES = [
     Place(model=model, card=f"GPU-{model}", cublas=f"12.{minor}.0")
     for model in ("P100", "T4", "A100", "H100")
     for minor in range(5)
 ]
-REPEATS = 7
-COPY_RESULTS = """
-    INSERT INTO result
-        (run, job, target, test_case, environment, status, reason, flaky, digest, finished_ms)
-    SELECT ?1, job, ?1, test_case, environment, status, reason, flaky, digest, ?1
-    FROM result WHERE run = 1"""
-COPY_COUNTS = """
-    UPDATE target SET (jobs, passed, failed) =
-        (SELECT jobs, passed, failed FROM target WHERE id = 1)"""
-ADD_OUTPUTS = """
-    INSERT INTO output (result, position, name, nonfinite, max_abs, rmse, expected_rmse, score)
-    SELECT id, 0, 'c', 0, 4, 1, 2, 0.1 FROM result"""
+REPEATS = 5
+# These are as long as those of real results.
+DEFAULTS = {"dtype": "f32", "n": 1, "input": "normal"} | {f"param{i}": "word" for i in range(20)}
+REASON = "'c: ' || job || ' of 4096 elements are wrong, where the data allow no rounding error'"
+DETAIL = {"outputs": [{"name": "c", "wrong": 1, "map": ["#" * 16] * 16, "more": "x" * 500}]}
+SETTINGS = [{"key": key, "values": ["1"]} for key in ("dtype", "n", "input")]
+MATRIX = {"blocks": [{"op": op, "settings": SETTINGS} for op in OPS], "baseline": "name=made-up"}
+METRICS = dict.fromkeys(("max_abs", "mean_abs", "rmse", "max_rel", "rel_l2", "score"), 0.1) | {
+    "expected_rmse": 0.2
+}
+VIEWS = ("runs", "targets", "results", "outputs", "libraries", "best_algos", "transitions")
 
 
-def status_of(op: str, place: Place) -> str:
-    """One result in 50 fails: those of one operation on one release."""
-    return "fail" if (op, place.cublas) == ("gemm", "12.3.0") else "pass"
+class Shape(NamedTuple):
+    runs: int
+    cases: int
+    places: list
+    failing_ops: tuple  # on the releases below
+    failing_releases: tuple
+    bits_change: bool = False  # in the last run
 
 
-def fill(history: History, runs: int) -> None:
-    history.db.execute("PRAGMA cache_size = -400000")
+RELEASES = tuple({place.cublas for place in PLACES})
+SHAPES = {
+    "nightly": Shape(10, 5000, PLACES, OPS[:1], ("12.3.0",)),
+    "new-bits": Shape(10, 5000, PLACES, OPS[:1], ("12.3.0",), bits_change=True),
+    "many-cases": Shape(10, 100_000, PLACES[:1], OPS[:1], RELEASES),
+    "failing": Shape(10, 5000, PLACES, OPS[1:], RELEASES),
+    "many-runs": Shape(10_000, 20, PLACES[:5], OPS[:1], ("12.3.0",)),
+}
+
+
+def fill(farm, shape, runs):
+    """Stops the coordinator first."""
+
+    def status(op, place):
+        fails = op in shape.failing_ops and place.cublas in shape.failing_releases
+        return "fail" if fails else "pass"
+
+    history = History(farm)
+    farm.server.stop()
     history.add_run(
         [
-            (f"{op} n={n}", place, status_of(op, place))
-            for place in PLACES
+            (f"{op} n={n}", place, status(op, place), 0x123456789ABCDEF, METRICS)
+            for place in shape.places
             for op in OPS
-            for n in range(SIZES)
+            for n in range(shape.cases // len(OPS))
         ]
     )
-    for _ in range(runs - 1):
-        history.db.execute(COPY_RESULTS, (history.add_run([], commit=False),))
-    history.db.execute(COPY_COUNTS)
-    history.db.execute(ADD_OUTPUTS)
-    history.db.commit()
-    history.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    with history.db as db:
+        db.execute("UPDATE run SET matrix = ?", (json.dumps(MATRIX),))
+        db.execute("UPDATE operation SET defaults = ?", (json.dumps(DEFAULTS),))
+        db.execute("""UPDATE phrase SET text = '{"n":%d}' WHERE text = '{}'""")
+        db.execute("UPDATE test_case SET n0 = id")
+        db.execute(
+            f"UPDATE result SET reason = {REASON}, detail = ? WHERE reason IS NOT NULL",
+            (json.dumps(DETAIL),),
+        )
+    history.db.close()
+    repeat_run(farm.path / "history.db", 1, runs - 1)
+    if shape.bits_change:
+        change_digests(farm.path / "history.db", runs)
 
 
-def cpu_s(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
-def measure(dashboard: Dashboard, pid: int, path: str) -> None:
-    wall_ms, start_cpu_s = [], cpu_s(pid)
+def time_page(dashboard, pid, path):
+    wall_ms, start_s = [], usage(pid).seconds
     for _ in range(REPEATS):
-        start_s = time.perf_counter()
+        asked_s = time.perf_counter()
         dashboard.page(path)
-        wall_ms.append(1000 * (time.perf_counter() - start_s))
-    cpu_ms = 1000 * (cpu_s(pid) - start_cpu_s) / REPEATS
-    median_ms = statistics.median(wall_ms)
-    print(f"{path:20} first {wall_ms[0]:5.0f} ms, median {median_ms:5.0f} ms, CPU {cpu_ms:5.0f} ms")
+        wall_ms.append(1000 * (time.perf_counter() - asked_s))
+    cpu_ms = 1000 * (usage(pid).seconds - start_s) / REPEATS
+    print(f"  {path:44} {statistics.median(wall_ms):7.0f} ms, CPU {cpu_ms:7.0f} ms", flush=True)
 
 
-def main() -> None:
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 10
-    with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
-        lab.shows_logs = False
-        farm = lab.farm("--http", "0")
-        history = History(farm)
-        fill(history, runs)
-        print(f"{farm.value('SELECT max(id) FROM results'):,} results")
+def time_pages(farm, runs, failure):
+    dashboard = Dashboard(farm)
+    paths = ["/", "/runs", f"/run-{runs}", f"/result-{failure}", "/case-1", "/bisections"]
+    paths += ["/fleet", "/metrics", f"/causes-{runs}", f"/compare?a=1&b={runs}"]
+    paths += ["/compare?a=stack=cublas@12.0.0&b=stack=cublas@12.3.0"]
+    for path in paths:
+        time_page(dashboard, farm.server.pid, path)
+    print(f"  the coordinator's peak: {usage(farm.server.pid).peak_mebibytes:.0f} MiB")
+
+
+def time_command(farm, title, *words):
+    started_s = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen([GPUFARM, *words], env=farm.env, **quiet)
+    _, status, used = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    assert process.returncode in (0, 1, 3), words
+    wall_ms, cpu_ms = 1000 * (time.perf_counter() - started_s), 1000 * sum(used[:2])
+    peak = used.ru_maxrss / KIB_PER_MIB
+    print(f"  {title[:44]:44} {wall_ms:7.0f} ms, CPU {cpu_ms:7.0f} ms, {peak:4.0f} MiB", flush=True)
+
+
+def time_commands(farm, runs, failure):
+    commands = [f"show {runs}", f"explain r{failure}", "status --all", f"blame {runs}", "blame"]
+    commands += [f"compare 1 {runs}", f"compare 1 {runs} --all --format csv"]
+    commands += [f"compare name=made-up {runs}", "compare device=P100 device=T4", "trends"]
+    commands += [f"report {runs} --{kind} -" for kind in ("html", "junit", "markdown")]
+    for command in commands:
+        time_command(farm, command, *command.split())
+
+
+def time_sql(farm):
+    for view in VIEWS:
+        time_command(farm, f"count of {view}", "sql", f"SELECT count(*) FROM {view}")
+    recipes = (ROOT / "docs/sql-recipes.md").read_text()
+    for title, sql in re.findall(r"^## (.+?)\n.*?```sql\n(.*?)```", recipes, re.M | re.S):
+        time_command(farm, title, "sql", sql, "--format", "csv")
+
+
+def measure_shape(shape, scale):
+    runs = shape.runs * scale
+    with scratch_lab() as lab:
+        farm = lab.farm()
+        fill(farm, shape, runs)
+        farm.serve("--http", "0")
         failure = farm.value(f"SELECT min(id) FROM results WHERE run = {runs} AND status = 'fail'")
-        dashboard = Dashboard(farm)
-        paths = ["/", "/runs", f"/run-{runs}", f"/result-{failure}", "/case-1", "/bisections"]
-        paths += ["/fleet", "/metrics", f"/causes-{runs}", f"/compare?a=1&b={runs}"]
-        for path in paths:
-            measure(dashboard, farm.server.pid, path)
-        history.db.execute("""UPDATE run SET matrix = '{"baseline": "name=made-up"}'""")
-        history.db.commit()
-        print("with a baseline:")
-        measure(dashboard, farm.server.pid, f"/run-{runs}")
+        unjudged = "SELECT count(*) FROM runs WHERE verdict IS NULL"
+        wait_for(lambda: farm.value(unjudged) == 0, "every run's verdict")
+        time_pages(farm, runs, failure)
+        time_commands(farm, runs, failure)
+        time_sql(farm)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=int, default=1)
+    parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=", ".join(SHAPES))
+    options = parser.parse_args()
+    for name in options.shapes or SHAPES:
+        print(f"{name}, {options.scale},000,000 results; {describe_machine()}")
+        measure_shape(SHAPES[name], options.scale)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,125 @@
+#include "coordinator/analysis/compare_drift.h"
+
+#include <inttypes.h>
+
+/* Scanning this many rows of outputs costs as much as looking up one match's. */
+#define ROWS_FOR_A_LOOKUP 10
+
+static void weigh_output(struct match *match, struct query *row, struct arena *arena)
+{
+    const struct output before = {
+        .max_abs = query_real(row, "a_max"),
+        .mean_abs = query_real(row, "a_mean"),
+        .rmse = query_real(row, "a_rmse"),
+        .expected_rmse = query_real(row, "a_expected"),
+        .score = query_real(row, "a_score"),
+    };
+    const struct output after = {
+        .max_abs = query_real(row, "b_max"),
+        .mean_abs = query_real(row, "b_mean"),
+        .rmse = query_real(row, "b_rmse"),
+        .expected_rmse = query_real(row, "b_expected"),
+        .score = query_real(row, "b_score"),
+    };
+    double grown = error_growth(&before, &after), shrunk = error_growth(&after, &before);
+    if (grown > 1 && (match->change != CHANGE_DRIFT || grown > match->growth)) {
+        match->change = CHANGE_DRIFT;
+        match->growth = grown;
+    } else if (shrunk > 1 && match->change == CHANGE_BITS) {
+        match->change = CHANGE_MORE_ACCURATE;
+        match->growth = 1 / shrunk;
+    } else {
+        return;
+    }
+    match->output = query_keep(row, "name", arena);
+}
+
+static int weigh_matches(struct source *source, struct match *const *matches, size_t count,
+                         struct arena *arena, struct error *err)
+{
+    static const char sql[] =
+        "SELECT key AS position, b.name, a.max_abs AS a_max, a.mean_abs AS a_mean,"
+        "  a.rmse AS a_rmse, a.expected_rmse AS a_expected, a.score AS a_score,"
+        "  b.max_abs AS b_max, b.mean_abs AS b_mean, b.rmse AS b_rmse,"
+        "  b.expected_rmse AS b_expected, b.score AS b_score "
+        "FROM json_each(?1) CROSS JOIN outputs AS a ON a.result = json_extract(value, '$[0]')"
+        "  CROSS JOIN outputs AS b ON b.result = json_extract(value, '$[1]') AND b.name = a.name";
+    g_autoptr(GString) ids = g_string_new("[");
+    for (size_t i = 0; i < count; i++)
+        g_string_append_printf(ids, "%s[%" PRId64 ",%" PRId64 "]", i > 0 ? "," : "",
+                               matches[i]->before->id, matches[i]->after->id);
+    g_string_append_c(ids, ']');
+    SCOPED(query_close) struct query *rows = QUERY(source, sql, TEXT_CELL(ids->str));
+    while (query_next(rows)) {
+        size_t position = (size_t)query_int(rows, "position");
+        if (position < count)
+            weigh_output(matches[position], rows, arena);
+    }
+    return query_check(rows, err);
+}
+
+/* The ids between which one side's results lie. */
+struct span {
+    int64_t first, last;
+};
+
+static void widen(struct span *span, int64_t id)
+{
+    *span = (struct span){MIN(span->first, id), MAX(span->last, id)};
+}
+
+static int find_large_errors(struct source *source, struct span span, GHashTable *results,
+                             struct error *err)
+{
+    SCOPED(query_close)
+    struct query *rows = QUERY_PAGED(source, "result",
+                                     "SELECT result FROM outputs WHERE result BETWEEN ?1 AND ?2 "
+                                     "AND " ERROR_IS_LARGE_SQL " GROUP BY result",
+                                     INT_CELL(span.first), INT_CELL(span.last));
+    while (query_next(rows))
+        g_hash_table_add(results, GSIZE_TO_POINTER(query_int(rows, "result")));
+    return query_check(rows, err);
+}
+
+/* Most errors are below what is expected on both sides, which a scan tells sooner than look-ups. */
+static int drop_small_errors(struct source *source, GPtrArray *matches, struct error *err)
+{
+    struct span before = {INT64_MAX, 0}, after = before;
+    for (guint i = 0; i < matches->len; i++) {
+        const struct match *match = matches->pdata[i];
+        widen(&before, match->before->id);
+        widen(&after, match->after->id);
+    }
+    if (matches->len == 0 || (before.last - before.first) + (after.last - after.first) >
+                                 (int64_t)matches->len * ROWS_FOR_A_LOOKUP)
+        return 0;
+    g_autoptr(GHashTable) large = g_hash_table_new(NULL, NULL);
+    if (find_large_errors(source, before, large, err) < 0 ||
+        find_large_errors(source, after, large, err) < 0)
+        return -1;
+    gint kept = 0;
+    for (guint i = 0; i < matches->len; i++) {
+        struct match *match = matches->pdata[i];
+        if (g_hash_table_contains(large, GSIZE_TO_POINTER(match->before->id)) ||
+            g_hash_table_contains(large, GSIZE_TO_POINTER(match->after->id)))
+            matches->pdata[kept++] = match;
+    }
+    g_ptr_array_set_size(matches, kept);
+    return 0;
+}
+
+int contrast_find_drift(struct source *source, struct arena *arena, struct contrast *contrast,
+                        struct error *err)
+{
+    g_autoptr(GPtrArray) changed = g_ptr_array_new();
+    for (size_t i = 0; i < contrast->n_matches; i++)
+        if (contrast->matches[i].change == CHANGE_BITS)
+            g_ptr_array_add(changed, &contrast->matches[i]);
+    if (drop_small_errors(source, changed, err) < 0)
+        return -1;
+    for (guint i = 0; i < changed->len; i += IDS_IN_A_QUERY)
+        if (weigh_matches(source, (struct match *const *)changed->pdata + i,
+                          MIN(changed->len - i, IDS_IN_A_QUERY), arena, err) < 0)
+            return -1;
+    return 0;
+}

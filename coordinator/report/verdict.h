@@ -1,0 +1,21 @@
+/* A run in a few numbers, for lists of runs. Finding them takes a comparison with the baseline, so
+ * the coordinator stores them once the run has ended. */
+#pragma once
+
+#include "coordinator/report/summary.h"
+
+struct verdict {
+    enum exit_status status;
+    int64_t new_failures, known_failures, old_failures;
+    int64_t regressions; /* new failures, lost support, drift and slower times */
+};
+
+/* What verdict_of_row needs of `runs`. */
+#define VERDICT_COLUMNS_SQL "id, verdict, new_failures, known_failures, old_failures, regressions"
+
+struct verdict verdict_of_summary(const struct summary *summary);
+/* The stored verdict, or else the run's as it stands now. */
+int verdict_of_row(struct source *source, struct query *row, struct verdict *verdict,
+                   struct error *err);
+/* "passed", "failed" or "incomplete", as in the `runs` view. */
+const char *verdict_word(enum exit_status status);
