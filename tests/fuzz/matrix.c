@@ -8,6 +8,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #define MAX_SELECTED_CASES 500 /* a larger grid is only sampled, to keep each input quick */
+#define MAX_SEED_BYTES 2048
 
 static const char *const YAML_SEEDS[] = {
     "name: nightly\n"
@@ -24,6 +25,7 @@ static const char *const YAML_SEEDS[] = {
     "      - {m: 16, n: 3, k: 1..64*2}\n"
     "    exclude: [{dtype: bf16, device: P100}]\n",
     "cases: [{op: syevd, n: &sizes [1, 2, 33]}, {op: gemm, m: 2, n: *sizes, k: 4}]\n",
+    "cases:\n  - suite: smoke\n",
 };
 
 static const char *const WORD_SEEDS[] = {
@@ -82,12 +84,16 @@ static int check_grid(const struct matrix *matrix, struct arena *arena, struct e
     return selected < 0 ? -1 : 0;
 }
 
+/* In a long suite, or one that takes in others, nearly all the time would go to unchanged text. */
 static void add_yaml(struct corpus *corpus)
 {
     const struct catalog *catalog = builtin_catalog();
     corpus_add_texts(corpus, YAML_SEEDS, G_N_ELEMENTS(YAML_SEEDS));
-    for (size_t i = 0; i < catalog->n_suites; i++)
-        corpus_add_text(corpus, catalog->suites[i].yaml);
+    for (size_t i = 0; i < catalog->n_suites; i++) {
+        const char *yaml = catalog->suites[i].yaml;
+        if (strlen(yaml) <= MAX_SEED_BYTES && !strstr(yaml, "- suite:"))
+            corpus_add_text(corpus, yaml);
+    }
 }
 
 static int check_yaml(struct bytes input, struct arena *arena, struct error *err)
