@@ -2,6 +2,8 @@
 # or programs: vendor libraries are loaded at run time, and our own kernels are shipped as PTX.
 CUDA_INCLUDE ?= $(or $(CUDA_HOME),/usr/local/cuda)/include
 CLANG ?= clang
+# No flag of a build bears on PTX, so builds can share it.
+PTX_BUILD ?= $(BUILD)
 
 CUDA_HEADERS := $(addprefix $(CUDA_INCLUDE)/,cuda.h cublas_v2.h cublasLt.h cusolverDn.h nvrtc.h)
 CUDA_LACKS := $(strip $(filter-out $(wildcard $(CUDA_HEADERS)),$(CUDA_HEADERS)) \
@@ -11,7 +13,7 @@ HAVE_CUDA := $(if $(CUDA_LACKS),0,1)
 ifeq ($(HAVE_CUDA),1)
 ALL_CFLAGS += -isystem $(CUDA_INCLUDE)
 DEVICE_SOURCES := $(filter-out %_cpu.c,$(wildcard kernels/portable/*.c kernels/portable/*.cu))
-PTX := $(DEVICE_SOURCES:%=$(BUILD)/gen/%.ptx)
+PTX := $(DEVICE_SOURCES:%=$(PTX_BUILD)/gen/%.ptx)
 else
 # NVML needs no header of NVIDIA's.
 BACKEND_SOURCES := $(filter-out kernels/cuda/%,$(BACKEND_SOURCES)) kernels/cuda/nvml.c
@@ -33,7 +35,7 @@ PTX_FLAGS := -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-path=/nonex
 	--cuda-gpu-arch=sm_60 -Xclang -target-feature -Xclang +ptx60 -ffp-contract=off -ffreestanding -O2 -I. \
 	-std=c++17 -Wall -Wextra -Wshadow -Werror -Wno-c99-designator -Wno-missing-field-initializers
 
-$(BUILD)/gen/%.ptx: %
+$(PTX_BUILD)/gen/%.ptx: %
 	@mkdir -p $(@D)
 	$(CLANG) $(PTX_FLAGS) -MMD -MP -MF $@.d -MT $@ -S -o $@ $<
 	@grep -qx '.version 6.0' $@ && grep -qx '.target sm_60' $@ || \

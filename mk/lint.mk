@@ -15,8 +15,9 @@ TIDY_FLAGS = $(filter-out $(CFLAGS),$(ALL_CFLAGS)) -Ikernels/include -Wno-everyt
 CLANG_FORMAT ?= $(or $(shell command -v clang-format-14),clang-format)
 CLANG_TIDY ?= $(or $(shell command -v clang-tidy-14),clang-tidy)
 
-.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-sql format
-lint: lint-format lint-shell lint-python lint-sql lint-tidy
+.PHONY: lint lint-quick lint-format lint-tidy lint-shell lint-python lint-sql format
+lint: lint-quick lint-tidy
+lint-quick: lint-format lint-shell lint-python lint-sql
 
 lint-format:
 	$(if $(C_FILES),@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES))

@@ -7,7 +7,7 @@ PYTEST = PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
 
 # The runtimes are static because only then do both write their reports to `log_path`, which is how
 # a test sees those of a process that it did not start itself.
-SANITIZE := BUILD=$(BUILD)/sanitize \
+SANITIZE := BUILD=$(BUILD)/sanitize PTX_BUILD=$(PTX_BUILD) \
 	CFLAGS='-O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all' \
 	LDFLAGS='-static-libasan -static-libubsan "-Wl,--export-dynamic-symbol=__*san_*"'
 
