@@ -30,16 +30,22 @@ $(CUDA_CONFIG): check-cuda
 	$(if $(CUDA_LACKS),@echo 'CUDA is left out of this build: $(firstword $(CUDA_LACKS)) was not' \
 		'found (set CUDA_INCLUDE or CLANG)' >&2)
 
-# PTX 6.0 for sm_60 is what every driver from a P100's to an H100's accepts.
-PTX_FLAGS := -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-path=/nonexistent \
-	--cuda-gpu-arch=sm_60 -Xclang -target-feature -Xclang +ptx60 -ffp-contract=off -ffreestanding -O2 -I. \
+# PTX 6.0 for sm_60 is what every driver from a P100's to an H100's accepts. A file NAME.sm80.cu
+# holds faster forms of portable kernels, in what every driver of an A100 accepts.
+PTX_ARCH := sm_60
+PTX_VERSION := 6.0
+$(BUILD)/gen/%.sm80.cu.ptx: PTX_ARCH := sm_80
+$(BUILD)/gen/%.sm80.cu.ptx: PTX_VERSION := 7.0
+PTX_FLAGS = -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-path=/nonexistent \
+	--cuda-gpu-arch=$(PTX_ARCH) -Xclang -target-feature -Xclang +ptx$(subst .,,$(PTX_VERSION)) \
+	-ffp-contract=off -ffreestanding -O2 -I. \
 	-std=c++17 -Wall -Wextra -Wshadow -Werror -Wno-c99-designator -Wno-missing-field-initializers
 
 $(PTX_BUILD)/gen/%.ptx: %
 	@mkdir -p $(@D)
 	$(CLANG) $(PTX_FLAGS) -MMD -MP -MF $@.d -MT $@ -S -o $@ $<
-	@grep -qx '.version 6.0' $@ && grep -qx '.target sm_60' $@ || \
-		{ echo '$@ is not PTX 6.0 for sm_60' >&2; exit 1; }
+	@grep -qx '.version $(PTX_VERSION)' $@ && grep -qx '.target $(PTX_ARCH)' $@ || \
+		{ echo '$@ is not PTX $(PTX_VERSION) for $(PTX_ARCH)' >&2; exit 1; }
 
 # Each PTX file as one C string, without its comments, for kernels/cuda/launcher.c.
 PTX_TEXTS := $(BUILD)/gen/kernels/cuda/ptx.inc

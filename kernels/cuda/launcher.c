@@ -15,6 +15,7 @@ static const char *const ptx_texts[] = {
 
 struct launcher {
     CUmodule modules[G_N_ELEMENTS(ptx_texts)];
+    int major; /* of the card's compute capability */
     GHashTable *functions; /* from a struct kernel to its CUfunction */
     char *ring, *device_ring;
     size_t ring_used;
@@ -40,7 +41,7 @@ static void *launcher_open(struct engine *engine, struct error *err)
     launcher->functions = g_hash_table_new(NULL, NULL);
     void *ring = NULL;
     CUdeviceptr device_ring = 0;
-    bool opened = CUDA_CALL(driver, err, cuMemAllocHost_v2, &ring, RING_BYTES) == 0 &&
+    bool opened = CUDA_CALL(driver, err, cuDeviceGetAttribute, &launcher->major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, cuda_of(engine)->device) == 0 && CUDA_CALL(driver, err, cuMemAllocHost_v2, &ring, RING_BYTES) == 0 &&
                   CUDA_CALL(driver, err, cuMemAlloc_v2, &device_ring, RING_BYTES) == 0;
     launcher->ring = ring;
     launcher->device_ring = (char *)device_ring;
@@ -50,16 +51,30 @@ static void *launcher_open(struct engine *engine, struct error *err)
     return NULL;
 }
 
+/* Of the texts that have the kernel, the one for the newest architecture that the card runs. */
+static size_t find_text(const struct kernel *kernel, int card_major)
+{
+    static const char target[] = ".target sm_";
+    g_autofree char *entry = g_strdup_printf(".entry %s(", kernel->name);
+    size_t best = 0;
+    int best_major = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(ptx_texts); i++) {
+        int major = g_ascii_digit_value(strstr(ptx_texts[i], target)[strlen(target)]);
+        if (major > best_major && major <= card_major && strstr(ptx_texts[i], entry)) {
+            best = i;
+            best_major = major;
+        }
+    }
+    return best;
+}
+
 static CUfunction find_function(const struct cuda_driver *driver, struct launcher *launcher,
                                 const struct kernel *kernel, struct error *err)
 {
     CUfunction function = g_hash_table_lookup(launcher->functions, kernel);
     if (function)
         return function;
-    g_autofree char *entry = g_strdup_printf(".entry %s(", kernel->name);
-    size_t text = 0;
-    while (text + 1 < G_N_ELEMENTS(ptx_texts) && !strstr(ptx_texts[text], entry))
-        text++;
+    size_t text = find_text(kernel, launcher->major);
     CUmodule *module = &launcher->modules[text];
     if ((!*module &&
          CUDA_CALL(driver, err, cuModuleLoadDataEx, module, ptx_texts[text], 0, NULL, NULL) < 0) ||

@@ -28,6 +28,7 @@ struct operand {
  * only moves bits then has up to 16 times fewer places to visit. */
 static struct tensor widened(struct tensor tensor)
 {
+    tensor = tensor_flattened(tensor);
     int64_t ratio = dtype_size(DTYPE_C128) / dtype_size(tensor.dtype);
     if (tensor.extent.rows % ratio != 0 || tensor.col_step % ratio != 0 ||
         (uintptr_t)tensor.data % sizeof(double) != 0)

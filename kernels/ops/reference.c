@@ -11,22 +11,28 @@
 static struct panels pack(struct trial *trial, struct tensor factor, bool is_left, int parts,
                           bool is_float)
 {
+    factor = is_left ? factor : tensor_transposed(factor);
     struct extent extent = factor.extent;
-    int64_t lines = is_left ? extent.rows * parts : extent.cols;
+    int64_t lines = is_left ? extent.rows * parts : extent.rows;
     struct meter range = trial_meter(trial);
     struct panels panels = {
         .is_float = is_float,
         .lines = lines,
-        .terms = (is_left ? extent.cols : extent.rows) * parts,
+        .terms = extent.cols * parts,
         .width = MIN(divide_up(lines, PANEL_ALIGNMENT) * PANEL_ALIGNMENT, PANEL_LINES),
         .count = divide_up(lines, PANEL_LINES),
         .range = range.on_device,
     };
     struct extent packed = extent_of(panels.width * panels.terms, panels.count, extent.batch);
     panels.data = trial_scratch(trial, is_float ? DTYPE_F32 : DTYPE_F64, packed).data;
-    packed.rows = panels.width * divide_up(panels.terms, PACKED_RUN);
-    trial_reduce(trial, &kernel_pack, &(struct pack_args){factor, panels, is_left, parts == 2},
-                 packed, range);
+
+    struct pack_args args = {factor, panels, is_left, parts == 2, factor.row_step == 1};
+    int64_t runs = divide_up(panels.terms, PACKED_RUN);
+    struct extent places = args.runs_across_lines
+                               ? extent_of(panels.width * panels.count, runs, extent.batch)
+                               : extent_of(panels.width * runs, panels.count, extent.batch);
+    bool is_plain = is_float && parts == 1 && factor.structure == STRUCTURE_FULL;
+    trial_reduce(trial, is_plain ? &kernel_pack_floats : &kernel_pack, &args, places, range);
     return panels;
 }
 
@@ -63,11 +69,11 @@ static struct tensor store_product(struct trial *trial, const struct multiplicat
     const struct product *product = &multiplication->product;
     struct extent extent = product->left.extent;
     extent.cols = product->right.extent.cols;
-    bool in_floats = kernel == &kernel_store_tiles_float;
+    bool in_floats = kernel == &kernel_store_tiles_float || kernel == &kernel_store_tiles_coarse;
     struct tensor result =
         trial_scratch(trial, dtype_with(multiplication->parts, in_floats), extent);
     trial_run(trial, kernel, &(struct store_tiles_args){*multiplication, result},
-              tiles_of(multiplication, STORED_TILE_ROWS, in_floats ? FLOAT_TILE_COLS : TILE_COLS));
+              in_floats ? tiles_of(multiplication, FLOAT_TILE_ROWS, FLOAT_TILE_COLS) : tiles_of(multiplication, STORED_TILE_ROWS, TILE_COLS));
     return result;
 }
 
@@ -100,31 +106,55 @@ static int64_t screened_group_cols(const struct trial *trial, const struct produ
 }
 
 static struct tensor project(struct trial *trial, struct tensor matrix,
-                             struct projection projection, enum dtype dtype)
+                             struct projection projection, enum dtype dtype, bool is_coarse)
 {
     struct extent extent = matrix.extent;
     extent.cols = divide_up(extent.cols, projection.group_cols);
     struct tensor sums = trial_scratch(trial, dtype, extent);
-    trial_run(trial, &kernel_project, &(struct project_args){matrix, sums, projection}, extent);
+    trial_run(trial, &kernel_project, &(struct project_args){matrix, sums, projection, is_coarse},
+              extent);
     return sums;
+}
+
+/* The cheapest product whose own rounding is small beside the output's. */
+static const struct kernel *screening_kernel(const struct multiplication *full, enum dtype out)
+{
+    if (!full->left.is_float || dtype_is_integer(out))
+        return &kernel_store_tiles_double;
+    bool is_coarse = out == DTYPE_BF16 && formats[full->product.left.dtype].digits <= COARSE_DIGITS;
+    return is_coarse ? &kernel_store_tiles_coarse : &kernel_store_tiles_float;
+}
+
+/* The error of that product, over the size of its sums. */
+static double screening_noise(const struct kernel *kernel, int64_t terms)
+{
+    double unit = dtype_unit(kernel == &kernel_store_tiles_double ? DTYPE_F64 : DTYPE_F32);
+    double noise = unit * real_sqrt((double)terms);
+    if (kernel == &kernel_store_tiles_coarse)
+        noise += ROUNDING_RMS * power_of_two(-COARSE_DIGITS) + ACCUMULATOR_DRIFT * unit * (double)terms;
+    return noise;
 }
 
 /* The sums of the result's groups of columns, from those of the product's other matrices. */
 static struct tensor wanted_sums(struct trial *trial, const struct multiplication *full,
-                                 struct projection projection, bool in_floats)
+                                 struct projection projection, const struct kernel *kernel)
 {
-    struct multiplication narrow = *full;
-    struct product *product = &narrow.product;
+    struct product product = full->product;
     bool is_float = full->left.is_float;
-    product->right = project(trial, product->right, projection, dtype_with(full->parts, is_float));
-    narrow.right = pack(trial, product->right, false, full->parts, is_float);
-    enum dtype dtype = dtype_with(full->parts, in_floats);
-    if (!number_is_zero(product->beta))
-        product->addend = project(trial, product->addend, projection, dtype);
-    if (product->bias.data)
-        product->bias = project(trial, product->bias, projection, dtype);
-    return store_product(trial, &narrow,
-                         in_floats ? &kernel_store_tiles_float : &kernel_store_tiles_double);
+    struct tensor right = project(trial, product.right, projection, dtype_with(full->parts, is_float),
+                                  kernel == &kernel_store_tiles_coarse);
+    struct multiplication narrow = {product_of(product.left, right), full->left,
+                                    pack(trial, right, false, full->parts, is_float), full->parts};
+    struct tensor sums = store_product(trial, &narrow, kernel);
+    bool has_addend = !number_is_zero(product.beta);
+    if (has_addend)
+        product.addend = project(trial, product.addend, projection, sums.dtype, false);
+    if (product.bias.data)
+        product.bias = project(trial, product.bias, projection, sums.dtype, false);
+    if (has_addend || product.bias.data || product.alpha.re != 1 || product.alpha.im != 0)
+        trial_run(trial, &kernel_complete_sums, &(struct complete_sums_args){sums, product},
+                  sums.extent);
+    return sums;
 }
 
 /* Lists the tiles in which some group of columns is off. The samples are already in the meter. */
@@ -133,10 +163,9 @@ static const uint64_t *screen(struct trial *trial, const struct check_tiles_args
 {
     const struct multiplication *multiplication = &samples->multiplication;
     struct tensor got = samples->comparison.got;
-    bool in_floats = multiplication->left.is_float && !dtype_is_integer(got.dtype);
-    double unit = dtype_unit(in_floats ? DTYPE_F32 : DTYPE_F64);
+    const struct kernel *kernel = screening_kernel(multiplication, got.dtype);
     struct calibrate_args calibration = {meter.on_device, group_cols,
-                                         unit * real_sqrt((double)multiplication->left.terms)};
+                                         screening_noise(kernel, multiplication->left.terms)};
     trial_reduce(trial, &kernel_calibrate, &calibration, extent_of(1, 1, 1), meter);
 
     /* Two columns of 64-bit zeros, each with room for every tile and a count. */
@@ -146,7 +175,7 @@ static const uint64_t *screen(struct trial *trial, const struct check_tiles_args
     struct projection projection = {group_cols, trial_key(trial, "projection")};
     struct screen_args args = {
         .got = got,
-        .wanted_sums = wanted_sums(trial, multiplication, projection, in_floats),
+        .wanted_sums = wanted_sums(trial, multiplication, projection, kernel),
         .projection = projection,
         .calibrated = meter.on_device,
         .samples = samples->choice,

@@ -159,7 +159,10 @@ void trial_generate(struct trial *trial, const char *name, struct tensor tensor,
         .antipodal = (int64_t)(random_bits(key, -2) % elements),
     };
     trial->has_graded_data |= generator.input == INPUT_GRADED;
-    trial_run(trial, &kernel_fill, &args, tensor.extent);
+    bool is_normal = generator.input == INPUT_NORMAL;
+    if (is_normal)
+        args.tensor = tensor_flattened(tensor);
+    trial_run(trial, is_normal ? &kernel_fill_normal : &kernel_fill, &args, args.tensor.extent);
 }
 
 void trial_set(struct trial *trial, struct tensor tensor, struct number value)

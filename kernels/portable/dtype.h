@@ -164,6 +164,15 @@ PORTABLE float minifloat_rebias(enum dtype dtype, int direction)
 
 PORTABLE float minifloat_decode(enum dtype dtype, uint32_t bits)
 {
+    if (dtype == DTYPE_BF16)
+        return float_from_bits(bits << 16);
+#ifdef __CUDA__
+    if (dtype == DTYPE_F16) {
+        float converted;
+        asm("cvt.f32.f16 %0, %1;" : "=f"(converted) : "h"((uint16_t)bits));
+        return converted;
+    }
+#endif
     uint32_t sign = minifloat_sign(dtype);
     int fraction_bits = formats[dtype].digits - 1;
     float x = float_from_bits((bits & (sign - 1)) << (F32_FRACTION_BITS - fraction_bits)) *
@@ -183,6 +192,24 @@ PORTABLE uint32_t minifloat_encode(enum dtype dtype, double x)
     uint32_t magnitude = float_bits((float)real_abs(x) * minifloat_rebias(dtype, -1)) >>
                          (F32_FRACTION_BITS - fraction_bits);
     return (magnitude & (sign - 1)) | (__builtin_signbit(x) ? sign : 0);
+}
+
+/* Whether x is a normal number of the format, and too small to overflow when it is rounded. */
+PORTABLE bool minifloat_is_ordinary(enum dtype dtype, double x)
+{
+    return real_exponent(x) >= formats[dtype].min_exponent &&
+           real_exponent(x) < real_exponent(formats[dtype].largest);
+}
+
+/* Rounds and encodes such an x in integers, which are fast on every card. A fraction that rounds up
+ * to 1 carries into the exponent. */
+PORTABLE uint32_t minifloat_encode_ordinary(enum dtype dtype, double x)
+{
+    int fraction_bits = formats[dtype].digits - 1, dropped = F64_FRACTION_BITS - fraction_bits;
+    uint64_t size = real_bits(real_abs(x)), under_half = ((uint64_t)1 << (dropped - 1)) - 1;
+    uint32_t rounded = (uint32_t)((size + under_half + (size >> dropped & 1)) >> dropped);
+    uint32_t rebias = (uint32_t)(F64_BIAS + formats[dtype].min_exponent - 1) << fraction_bits;
+    return (rounded - rebias) | (__builtin_signbit(x) ? minifloat_sign(dtype) : 0);
 }
 
 /* The bits of the `index`th value of a real dtype, counted from `data`. */
@@ -229,5 +256,7 @@ PORTABLE uint64_t dtype_encode(enum dtype real, double x)
         return real_bits(x);
     if (dtype_is_integer(real))
         return (uint32_t)(int32_t)dtype_round(real, x);
+    if (minifloat_is_ordinary(real, x))
+        return minifloat_encode_ordinary(real, x);
     return minifloat_encode(real, dtype_round(real, x));
 }

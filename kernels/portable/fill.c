@@ -13,6 +13,11 @@ PORTABLE double integer_value(const struct integers *integers, struct place at, 
     return bits & 1 ? -(double)size : (double)size;
 }
 
+PORTABLE double normal_value(const struct fill_args *args, struct place at, int part)
+{
+    return random_normal(args->key, 2 * extent_index(args->tensor.extent, at) + part) * args->scale;
+}
+
 /* The real (0) or imaginary (1) part of an element. */
 PORTABLE double part_value(const struct fill_args *args, struct place at, int part)
 {
@@ -29,7 +34,7 @@ PORTABLE double part_value(const struct fill_args *args, struct place at, int pa
     if (input == INPUT_ONES || input == INPUT_ZEROS || input == INPUT_IDENTITY)
         return part == 0 && (input == INPUT_ONES || (input == INPUT_IDENTITY && at.row == at.col));
 
-    double x = random_normal(args->key, counter) * args->scale;
+    double x = normal_value(args, at, part);
     if (input == INPUT_GRADED)
         return x * power_of_two(-(at.row % formats[args->tensor.dtype].digits));
     if (part == 0 && (input == INPUT_NAN || input == INPUT_INF)) {
@@ -51,3 +56,14 @@ PORTABLE void fill_at(const struct fill_args *args, struct place at, struct tall
                         dtype_encode(dtype_real(tensor->dtype), part_value(args, at, part)));
 }
 PORTABLE_TYPED_KERNEL(fill, KERNEL_LIGHT, tensor)
+
+PORTABLE void fill_normal_at(const struct fill_normal_args *args, struct place at,
+                             struct tally *tally)
+{
+    (void)tally;
+    const struct tensor *tensor = &args->fill.tensor;
+    for (int part = 0; part < dtype_parts(tensor->dtype); part++)
+        tensor_set_bits(tensor, at, part,
+                        dtype_encode(dtype_real(tensor->dtype), normal_value(&args->fill, at, part)));
+}
+PORTABLE_TYPED_KERNEL(fill_normal, KERNEL_LIGHT, fill.tensor)

@@ -42,4 +42,9 @@ struct fill_args {
     int64_t special, antipodal; /* the indices, in a matrix, of its NaN or its two infinities */
 };
 
-extern const struct kernel kernel_fill;
+/* The same for INPUT_NORMAL alone, which nearly every case has. */
+struct fill_normal_args {
+    struct fill_args fill;
+};
+
+extern const struct kernel kernel_fill, kernel_fill_normal;

@@ -119,12 +119,9 @@ PORTABLE struct device_task task_of_block(const struct device_task *tasks, int n
     return task;
 }
 
-/* Moves a place on by a block's width. It divides only when it leaves a column. */
-PORTABLE void place_advance(struct place *at, struct extent extent)
+/* Brings a place that has run past the end of its column back into the extent. */
+PORTABLE void place_wrap(struct place *at, struct extent extent)
 {
-    at->row += BLOCK_THREADS;
-    if (at->row < extent.rows)
-        return;
     at->col += at->row / extent.rows;
     at->row %= extent.rows;
     if (at->col < extent.cols)
@@ -133,6 +130,7 @@ PORTABLE void place_advance(struct place *at, struct extent extent)
     at->col %= extent.cols;
 }
 
+/* The inner loop stays in one column, so that what depends on the column is computed once. */
 template <auto visit, typename Args>
 PORTABLE void visit_places(const Args &args, struct extent extent, int64_t block, int per_thread,
                            struct tally *tally)
@@ -140,9 +138,15 @@ PORTABLE void visit_places(const Args &args, struct extent extent, int64_t block
     struct place at = extent_place(extent, block * BLOCK_THREADS * per_thread + thread_index());
     int visited = 0;
 #pragma nounroll
-    for (; visited < per_thread && at.batch < extent.batch; visited++) {
-        visit(&args, at, tally);
-        place_advance(&at, extent);
+    while (visited < per_thread && at.batch < extent.batch) {
+        int end = visited + (int)int_min(per_thread - visited,
+                                         divide_up(extent.rows - at.row, BLOCK_THREADS));
+#pragma nounroll
+        do {
+            visit(&args, at, tally);
+            at.row += BLOCK_THREADS;
+        } while (++visited < end && per_thread > 1);
+        place_wrap(&at, extent);
     }
     tally->visited = visited;
 }

@@ -11,14 +11,16 @@
 
 #define PANEL_LINES 32 /* rows of the left factor, or columns of the right */
 #define PANEL_ALIGNMENT 4
-#define PACKED_RUN 4     /* terms that one place packs, so that their loads overlap */
+#define PACKED_RUN 8     /* terms that one place packs, so that their loads overlap */
 #define PEAK_INTERVAL 16 /* terms between looks at the size of a partial sum */
+#define COARSE_DIGITS 11 /* TF32's */
 
-/* A checked tile is one panel by one panel. A stored tile is several panels high, and twice as
- * wide if it is summed in floats, which take half the registers. */
+/* A checked tile is one panel by one panel. A stored tile is several panels high, and larger if it
+ * is summed in floats, which take half the registers. */
 #define CHECKED_TILE_ROWS PANEL_LINES
 #define STORED_TILE_ROWS 128
 #define TILE_COLS PANEL_LINES
+#define FLOAT_TILE_ROWS 256
 #define FLOAT_TILE_COLS 64
 
 enum activation { ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_GELU };
@@ -41,11 +43,17 @@ struct panels {
     const struct tally *range; /* of its values */
 };
 
-/* Runs over (width * runs of terms, count, batch), and gives the range. */
+/* Gives the range's `max_value` and `fineness`. It runs over (width * runs of terms, count, batch);
+ * or, so that neighbours read neighbouring memory, over (width * count, runs of terms, batch). */
 struct pack_args {
-    struct tensor factor;
+    struct tensor factor; /* with a row for each line: the right one is transposed */
     struct panels panels;
-    bool is_left, is_complex;
+    bool is_left, is_complex, runs_across_lines;
+};
+
+/* The same, but faster, for a real and full factor whose panels are floats. */
+struct pack_floats_args {
+    struct pack_args pack;
 };
 
 /* What a product's tile kernels share. */
@@ -77,10 +85,12 @@ struct check_tiles_args {
     struct tile_choice choice;
 };
 
-extern const struct kernel kernel_pack;
+extern const struct kernel kernel_pack, kernel_pack_floats;
 /* Each sums in the precision that it names; `wide` is twice a double's. */
-extern const struct kernel kernel_store_tiles_float, kernel_store_tiles_double;
-extern const struct kernel kernel_store_tiles_wide;
+extern const struct kernel kernel_store_tiles_double, kernel_store_tiles_wide;
+/* These store left * right alone, from panels of floats, in dense floats. The second is for factors
+ * of at most COARSE_DIGITS bits, which tensor cores multiply exactly; its sums may truncate. */
+extern const struct kernel kernel_store_tiles_float, kernel_store_tiles_coarse;
 extern const struct kernel kernel_check_tiles_double, kernel_check_tiles_wide;
 
 /* One real element of left * right, with the sizes of its terms. */

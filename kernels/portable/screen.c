@@ -6,38 +6,64 @@
  * beyond this share of a typical element: half of the 5% that must always be caught. */
 #define SUSPECT_SIGMAS 10.0
 #define SUSPECT_SHARE 0.025
-#define GROUPS_PER_THREAD 4
+#define GROUPS_PER_THREAD 8
+#define COLUMNS_IN_FLIGHT 4
 
 /* A random sign and a size from 1 to 1.25. No two sizes in a group are equal, so that equal or
  * opposite errors, as from two swapped columns, do not cancel. */
-PORTABLE double column_weight(uint64_t signs, int position, float size_step)
+PORTABLE double column_weight(uint32_t signs, int position, struct projection projection)
 {
-    float size = 1 + (float)position * size_step;
-    return signs >> position & 1 ? -size : size;
+    uint32_t quarter = 1U << (F64_FRACTION_BITS - 32 - 2); /* in the upper half of a double */
+    uint32_t size = position * (quarter >> __builtin_ctz((unsigned)projection.group_cols));
+    return real_from_bits(real_bits(1) | (uint64_t)((signs >> position) << 31 | size) << 32);
 }
 
 /* The weighted sum of one row of a group of columns. */
 PORTABLE struct number group_sum(const struct tensor *tensor, struct place group,
                                  struct projection projection)
 {
-    int64_t group_cols = projection.group_cols;
-    uint64_t signs = random_bits(projection.key, group.col);
-    float size_step = 1 / (4 * (float)group_cols);
-    struct place at = place_of(group.row, group.col * group_cols, group.batch);
-    int cols = (int)int_min(group_cols, tensor->extent.cols - at.col);
+    uint32_t signs = (uint32_t)random_bits(projection.key, group.col);
+    int64_t first_col = group.col * projection.group_cols;
+    int cols = (int)int_min(projection.group_cols, tensor->extent.cols - first_col);
     struct number sum = {0, 0};
-    for (int position = 0; position < cols; position++, at.col++)
-        sum = number_add(
-            sum, number_scale(tensor_get(tensor, at), column_weight(signs, position, size_step)));
+    for (int first = 0; first < cols; first += COLUMNS_IN_FLIGHT) {
+        struct number z[COLUMNS_IN_FLIGHT];
+#pragma GCC unroll 4
+        for (int i = 0; i < COLUMNS_IN_FLIGHT; i++) {
+            int position = first + i < cols ? first + i : first;
+            z[i] = tensor_get(tensor, place_of(group.row, first_col + position, group.batch));
+        }
+#pragma GCC unroll 4
+        for (int i = 0; i < COLUMNS_IN_FLIGHT; i++) {
+            double weight = first + i < cols ? column_weight(signs, first + i, projection) : 0;
+            sum.re = __builtin_fma(z[i].re, weight, sum.re);
+            if (dtype_is_complex(tensor->dtype))
+                sum.im = __builtin_fma(z[i].im, weight, sum.im);
+        }
+    }
     return sum;
 }
 
 PORTABLE void project_at(const struct project_args *args, struct place at, struct tally *tally)
 {
     (void)tally;
-    tensor_store(&args->sums, at, group_sum(&args->matrix, at, args->projection));
+    struct number sum = group_sum(&args->matrix, at, args->projection);
+    if (args->is_coarse)
+        sum.re = real_round_to(sum.re, power_of_two(real_exponent(sum.re) + 1 - COARSE_DIGITS));
+    tensor_store(&args->sums, at, sum);
 }
 PORTABLE_TYPED_KERNEL(project, GROUPS_PER_THREAD, matrix)
+
+PORTABLE void complete_sums_at(const struct complete_sums_args *args, struct place at,
+                               struct tally *tally)
+{
+    (void)tally;
+    struct number sum = tensor_load(&args->sums, at);
+    const struct dot re = {sum.re, 0, 0, 0, 0}, im = {sum.im, 0, 0, 0, 0};
+    struct addends addends = product_addends(&args->product, at);
+    tensor_store(&args->sums, at, product_value(&args->product, addends, &re, &im).high);
+}
+PORTABLE_KERNEL(complete_sums, GROUPS_PER_THREAD)
 
 PORTABLE void calibrate_at(const struct calibrate_args *args, struct place at, struct tally *tally)
 {

@@ -8,7 +8,7 @@
 #include "kernels/portable/product.h"
 
 struct projection {
-    int64_t group_cols;
+    int64_t group_cols; /* a power of two, up to 32 */
     uint64_t key; /* of the weights */
 };
 
@@ -16,6 +16,14 @@ struct projection {
 struct project_args {
     struct tensor matrix, sums;
     struct projection projection;
+    bool is_coarse; /* the sums are real, and rounded to COARSE_DIGITS bits */
+};
+
+/* Turns the sums of left * right into those of the whole product, whose addend and bias are
+ * projected too; runs over the sums. */
+struct complete_sums_args {
+    struct tensor sums;
+    struct product product;
 };
 
 /* Sets `screen_threshold` from the samples that are already in the tally; runs over one place. */
@@ -35,4 +43,4 @@ struct screen_args {
     uint64_t *suspects;         /* the list for a tile_choice; empty at first */
 };
 
-extern const struct kernel kernel_project, kernel_calibrate, kernel_screen;
+extern const struct kernel kernel_project, kernel_complete_sums, kernel_calibrate, kernel_screen;

@@ -183,6 +183,19 @@ PORTABLE struct tensor tensor_block(struct tensor tensor, struct place first, st
     return tensor;
 }
 
+/* The same elements in the same order, as one column if nothing lies between them. */
+PORTABLE struct tensor tensor_flattened(struct tensor tensor)
+{
+    struct extent extent = tensor.extent;
+    bool is_dense = tensor.row_step == 1 && (extent.cols == 1 || tensor.col_step == extent.rows) &&
+                    (extent.batch == 1 || tensor.batch_step == extent.rows * extent.cols);
+    if (is_dense) {
+        tensor.extent = extent_of(extent_volume(extent), 1, 1);
+        tensor.col_step = tensor.batch_step = tensor.extent.rows;
+    }
+    return tensor;
+}
+
 PORTABLE enum structure structure_transposed(enum structure structure)
 {
     switch (structure) {

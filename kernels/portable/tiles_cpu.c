@@ -137,35 +137,36 @@ static void run_tile(const struct tiling *tiling, struct place tile, struct tall
             run_block(tiling, place_of(row, col, tile.batch), tally);
 }
 
-static void store_tiles(const struct store_tiles_args *args, block_summer *sum, int64_t cols,
-                        struct extent tiles, struct tally *tally)
+static void store_tiles(const struct store_tiles_args *args, block_summer *sum, int64_t rows,
+ int64_t cols, struct extent tiles, struct tally *tally)
 {
-    struct tiling tiling = {&args->multiplication, sum, STORED_TILE_ROWS, cols, .store = args};
+    struct tiling tiling = {&args->multiplication, sum, rows, cols, .store = args};
     for (int64_t i = 0; i < extent_volume(tiles); i++, tally->visited++)
         run_tile(&tiling, extent_place(tiles, i), tally);
 }
 
 /* One thread stands for all the workers. */
-static void check_tiles(const struct check_tiles_args *args, block_summer *sum, int64_t cols,
-                        struct extent workers, struct tally *tally)
+static void check_tiles(const struct check_tiles_args *args, block_summer *sum, int64_t rows, int64_t cols,
+ struct extent workers, struct tally *tally)
 {
-    struct tiling tiling = {&args->multiplication, sum, CHECKED_TILE_ROWS, cols, .check = args};
+    struct tiling tiling = {&args->multiplication, sum, rows, cols, .check = args};
     for (int64_t i = 0; i < choice_count(&args->choice); i++)
         run_tile(&tiling, choice_tile(&args->choice, i), tally);
     tally->visited += (uint64_t)extent_volume(workers);
 }
 
-#define TILE_KERNEL(action, precision, sum, cols) \
+#define TILE_KERNEL(action, precision, sum, rows, cols) \
     static void action##_##precision(const void *args, struct extent extent, struct tally *tally) \
     { \
-        action(args, sum, cols, extent, tally); \
+        action(args, sum, rows, cols, extent, tally); \
     } \
     const struct kernel kernel_##action##_##precision = { \
         #action "_" #precision, sizeof(struct action##_args), 1, action##_##precision};
 
 /* Floats are for cards with slow doubles. A CPU has no need of them. */
-TILE_KERNEL(store_tiles, float, sum_double, FLOAT_TILE_COLS)
-TILE_KERNEL(store_tiles, double, sum_double, TILE_COLS)
-TILE_KERNEL(store_tiles, wide, sum_wide, TILE_COLS)
-TILE_KERNEL(check_tiles, double, sum_double_with_sizes, TILE_COLS)
-TILE_KERNEL(check_tiles, wide, sum_wide_with_sizes, TILE_COLS)
+TILE_KERNEL(store_tiles, float, sum_double, FLOAT_TILE_ROWS, FLOAT_TILE_COLS)
+TILE_KERNEL(store_tiles, coarse, sum_double, FLOAT_TILE_ROWS, FLOAT_TILE_COLS)
+TILE_KERNEL(store_tiles, double, sum_double, STORED_TILE_ROWS, TILE_COLS)
+TILE_KERNEL(store_tiles, wide, sum_wide, STORED_TILE_ROWS, TILE_COLS)
+TILE_KERNEL(check_tiles, double, sum_double_with_sizes, CHECKED_TILE_ROWS, TILE_COLS)
+TILE_KERNEL(check_tiles, wide, sum_wide_with_sizes, CHECKED_TILE_ROWS, TILE_COLS)

@@ -101,7 +101,8 @@ PORTABLE void compute_tile(const struct multiplication &multiplication, struct p
     constexpr int unrolled_terms = WIDE ? 1 : 8;
     GPU_SHARED line_group<Real, Shape::down> left[staged_terms][Shape::rows / Shape::down];
     GPU_SHARED line_group<Real, Shape::across> right[staged_terms][patches_across];
-    const int down = thread_index() / patches_across, across = thread_index() % patches_across;
+    constexpr int patches_down = Shape::rows / Shape::down;
+    const int down = thread_index() % patches_down, across = thread_index() / patches_down;
     const int64_t first_row = tile.row * Shape::rows + down * Shape::down;
     const int64_t first_col = tile.col * Shape::cols + across * Shape::across;
     const int rows = (int)int_min(Shape::down, multiplication.left.lines - first_row);
@@ -152,7 +153,6 @@ PORTABLE void compute_tile(const struct multiplication &multiplication, struct p
     }
 }
 
-using float_tile = tile_shape<STORED_TILE_ROWS, FLOAT_TILE_COLS, 8, 4>;
 using stored_tile = tile_shape<STORED_TILE_ROWS, TILE_COLS, 4, 4>;
 using checked_tile = tile_shape<CHECKED_TILE_ROWS, TILE_COLS, 2, 2>;
 
@@ -162,17 +162,21 @@ PORTABLE void count_visit(const struct device_task &task)
         shared_add(&task.tally->visited, 1);
 }
 
+/* Neighbouring blocks take neighbouring columns, and so share their rows in the cache. */
+PORTABLE struct place stored_tile_of(struct extent tiles, int64_t block)
+{
+    const struct place turned = extent_place(extent_of(tiles.cols, tiles.rows, tiles.batch), block);
+    return place_of(turned.col, turned.row, turned.batch);
+}
+
 template <typename Real, bool WIDE, typename Shape>
 PORTABLE void store_tile(const struct device_task *tasks, int n_tasks)
 {
     int64_t block;
     const struct device_task task = task_of_block(tasks, n_tasks, &block);
     const auto *args = (const struct store_tiles_args *)task.args;
-    /* Neighbouring blocks take neighbouring columns, and so share their rows in the cache. */
-    const struct extent tiles = task.extent;
-    const struct place turned = extent_place(extent_of(tiles.cols, tiles.rows, tiles.batch), block);
     compute_tile<Real, WIDE, false, Shape>(
-        args->multiplication, place_of(turned.col, turned.row, turned.batch),
+ args->multiplication, stored_tile_of(task.extent, block),
         [=](struct place at, const struct dot &re, const struct dot &im) {
             product_store(args, at, &re, &im);
         });

@@ -7,6 +7,7 @@ from pathlib import Path
 
 PARTS = {
     "quick": "gpu_checks.py",
+    "blas": "blas_checks.py",
     "solvers": "solver_checks.py",
     "fused": "fused_checks.py",
     "timing": "timing.py",
