@@ -59,7 +59,7 @@ struct inputs *inputs_make(const struct test_case *test, struct error *err)
         return NULL;
     }
     SCOPED(inputs_free) struct inputs *inputs = g_new0(struct inputs, 1);
-    inputs->host = (struct trial_host){allocate, allocate_record, copy, copy, arena_new()};
+    inputs->host = (struct trial_host){allocate, allocate_record, copy, copy, arena_new(), 1};
     inputs->mappings = g_array_new(false, false, sizeof(struct mapping));
     struct trial trial;
     trial_begin(&trial, &inputs->host, test, 0);

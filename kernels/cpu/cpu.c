@@ -75,9 +75,9 @@ struct engine *cpu_open(const struct stack *stack, struct error *err)
     if (stack->n_libraries && !openblas)
         return NULL;
     struct cpu *cpu = g_new(struct cpu, 1);
-    *cpu = (struct cpu){
-        {&functions, calls, .window_jobs = 1, .kept_bytes = KEPT_BYTES, .maps_sparsely = true},
-        openblas};
+    *cpu = (struct cpu){{&functions, calls, .window_jobs = 1, .kept_bytes = KEPT_BYTES,
+                         .least_threads = 1, .maps_sparsely = true},
+                        openblas};
     return &cpu->engine;
 }
 

@@ -7,6 +7,7 @@
 /* The pool keeps this share of the card, up to a limit, so that other users have room. */
 #define KEPT_SHARE 8
 #define MOST_KEPT_BYTES ((size_t)8 << 30)
+#define LEAST_THREADS 128 /* one small block */
 
 static void *cuda_allocate(struct engine *engine, size_t bytes)
 {
@@ -122,7 +123,7 @@ struct engine *cuda_open(const struct device *device, const struct stack *stack,
     if (attach(cuda, device->uuid, err) < 0)
         return NULL;
     cuda->engine = (struct engine){
-        &functions, calls, .window_jobs = MAX_WINDOW_TRIALS,
+        &functions, calls, .window_jobs = MAX_WINDOW_TRIALS, .least_threads = LEAST_THREADS,
         .kept_bytes = MIN((size_t)device->memory_bytes / KEPT_SHARE, MOST_KEPT_BYTES)};
     cuda->engine.plugin_device = &cuda_plugin_device;
     cuda->stack = stack;

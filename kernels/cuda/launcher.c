@@ -15,7 +15,7 @@ static const char *const ptx_texts[] = {
 
 struct launcher {
     CUmodule modules[G_N_ELEMENTS(ptx_texts)];
-    int major; /* of the card's compute capability */
+    int major;             /* of the card's compute capability */
     GHashTable *functions; /* from a struct kernel to its CUfunction */
     char *ring, *device_ring;
     size_t ring_used;
@@ -41,8 +41,11 @@ static void *launcher_open(struct engine *engine, struct error *err)
     launcher->functions = g_hash_table_new(NULL, NULL);
     void *ring = NULL;
     CUdeviceptr device_ring = 0;
-    bool opened = CUDA_CALL(driver, err, cuDeviceGetAttribute, &launcher->major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, cuda_of(engine)->device) == 0 && CUDA_CALL(driver, err, cuMemAllocHost_v2, &ring, RING_BYTES) == 0 &&
-                  CUDA_CALL(driver, err, cuMemAlloc_v2, &device_ring, RING_BYTES) == 0;
+    bool opened =
+        CUDA_CALL(driver, err, cuDeviceGetAttribute, &launcher->major,
+                  CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, cuda_of(engine)->device) == 0 &&
+        CUDA_CALL(driver, err, cuMemAllocHost_v2, &ring, RING_BYTES) == 0 &&
+        CUDA_CALL(driver, err, cuMemAlloc_v2, &device_ring, RING_BYTES) == 0;
     launcher->ring = ring;
     launcher->device_ring = (char *)device_ring;
     if (opened)

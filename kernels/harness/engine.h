@@ -27,6 +27,7 @@ struct engine {
     const struct call *const *calls;           /* in the order of BUILTIN_OPS */
     size_t window_jobs;                        /* how many jobs are worth queueing before a wait */
     size_t kept_bytes;                         /* of memory that is worth keeping between jobs */
+    int64_t least_threads;                     /* see struct trial_host */
     bool maps_sparsely;                        /* memory that is never touched costs nothing */
     const struct plugin_device *plugin_device; /* NULL on the CPU */
 };

@@ -56,7 +56,8 @@ struct window *window_new(struct engine *engine, struct error *err)
         return NULL;
     }
     struct window *window = g_new0(struct window, 1);
-    window->host = (struct trial_host){allocate, allocate_record, upload, download, arena_new()};
+    window->host = (struct trial_host){allocate, allocate_record, upload,
+                                       download, arena_new(),     engine->least_threads};
     window->engine = engine;
     window->pool = pool_new(engine);
     window->records = g_malloc(RECORD_BYTES);

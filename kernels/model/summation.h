@@ -17,7 +17,8 @@ struct arithmetic {
     /* Up to this many partial sums may be rounded to `split_dtype`, and added in it. */
     int64_t splits;
     enum dtype split_dtype;
-    int64_t extra_steps; /* roundings beyond one for each term: scaling, the addend */
+    int64_t extra_steps;   /* roundings beyond one for each term: scaling, the addend */
+    bool has_random_signs; /* the terms are independent, and as likely negative as positive */
 };
 
 /* The sizes of a sum's terms t_1 … t_k. */
@@ -65,6 +66,33 @@ PORTABLE struct rounding additions_rounding(struct sum_profile sum, double steps
     return rounding;
 }
 
+/* Terms of random sign have partial sums that, in any order, keep near the ramp from 0 to their
+ * sum. Their distance from it is a Brownian bridge, whose widest mode has a root mean square of
+ * `spread` / pi. That mode and the roundings are two normal variables, and the error goes as their
+ * product; both together pass TAIL_SIGMAS with a probability of 1e-14. */
+#define TAIL_SIGMAS 8.0
+#define BRIDGE_RMS 0.3183
+#define TRUNCATIONS_PER_TERM 0.25
+/* A bound within this share of the spread is tight enough, and assumes less. */
+#define TIGHT_SHARE 0.01
+
+/* The error of `steps` additions in one dtype. Where they are coarse or very many, only what is
+ * known of the terms keeps the bound useful. */
+PORTABLE struct rounding stage_rounding(const struct arithmetic *arithmetic, struct sum_profile sum,
+                                        double steps, enum dtype dtype, bool truncates)
+{
+    double unit = dtype_unit(dtype);
+    struct rounding rounding = additions_rounding(sum, steps, unit, truncates);
+    if (!arithmetic->has_random_signs || !(rounding.bound > TIGHT_SHARE * sum.spread))
+        return rounding;
+    double partial = RAMP_RMS * sum.value + TAIL_SIGMAS / 2 * BRIDGE_RMS * sum.spread;
+    double noise = TAIL_SIGMAS * ROUNDING_RMS * unit * real_sqrt(steps) * partial;
+    double drift = truncates ? TRUNCATIONS_PER_TERM * 2 * steps * unit * partial : 0;
+    rounding.bound = real_min(rounding.bound, real_max(noise + drift, TIGHT_SHARE * sum.spread));
+    rounding.allowance = real_min(rounding.allowance, rounding.bound);
+    return rounding;
+}
+
 /* The error of terms that are rounded before they are added. */
 PORTABLE struct rounding terms_rounding(struct sum_profile sum, const struct arithmetic *arithmetic)
 {
@@ -85,14 +113,14 @@ PORTABLE struct rounding summation_rounding(const struct arithmetic *arithmetic,
     double underflow = steps * arithmetic->underflow * gain;
     struct rounding rounding = {underflow, underflow, 0};
     rounding =
-        rounding_add(rounding, additions_rounding(sum, steps, dtype_unit(arithmetic->accumulator),
-                                                  arithmetic->truncates));
+        rounding_add(rounding, stage_rounding(arithmetic, sum, steps, arithmetic->accumulator,
+                                              arithmetic->truncates));
     if (arithmetic->term_noise > 0)
         rounding = rounding_add(rounding, terms_rounding(sum, arithmetic));
     if (arithmetic->splits > 0)
         rounding =
-            rounding_add(rounding, additions_rounding(sum, (double)arithmetic->splits,
-                                                      dtype_unit(arithmetic->split_dtype), false));
+            rounding_add(rounding, stage_rounding(arithmetic, sum, (double)arithmetic->splits,
+                                                  arithmetic->split_dtype, false));
     return rounding;
 }
 

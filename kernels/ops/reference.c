@@ -5,6 +5,7 @@
 /* A product of fewer multiplications than this gets the full reference everywhere. */
 #define LEAST_SCREENED_WORK 0x1p27
 #define SAMPLED_TILES 32
+#define NOISY_GROUP_COLS 4
 #define SUSPECT_WORKERS 256 /* enough to fill a GPU, and few enough to cost nothing when idle */
 #define LEAST_SCREENED_TILES (4 * SAMPLED_TILES)
 
@@ -73,7 +74,8 @@ static struct tensor store_product(struct trial *trial, const struct multiplicat
     struct tensor result =
         trial_scratch(trial, dtype_with(multiplication->parts, in_floats), extent);
     trial_run(trial, kernel, &(struct store_tiles_args){*multiplication, result},
-              in_floats ? tiles_of(multiplication, FLOAT_TILE_ROWS, FLOAT_TILE_COLS) : tiles_of(multiplication, STORED_TILE_ROWS, TILE_COLS));
+              in_floats ? tiles_of(multiplication, FLOAT_TILE_ROWS, FLOAT_TILE_COLS)
+                        : tiles_of(multiplication, STORED_TILE_ROWS, TILE_COLS));
     return result;
 }
 
@@ -90,7 +92,6 @@ struct tensor trial_product(struct trial *trial, struct product product, enum dt
 static int64_t screened_group_cols(const struct trial *trial, const struct product_claim *claim,
                                    struct extent tiles)
 {
-    const int64_t bf16_group_cols = 4;
     struct extent extent = claim->got.extent;
     double work = (double)extent_volume(extent) * claim->product.left.extent.cols;
     bool is_linear = claim->product.activation == ACTIVATION_NONE;
@@ -102,7 +103,9 @@ static int64_t screened_group_cols(const struct trial *trial, const struct produ
         extent.cols < TILE_COLS || !is_linear || dtype_is_fp8(claim->got.dtype) ||
         trial->verdict.limit_override > 0)
         return 0;
-    return claim->got.dtype == DTYPE_BF16 ? bf16_group_cols : TILE_COLS;
+    bool is_noisy = claim->got.dtype == DTYPE_BF16 || claim->arithmetic.accumulator == DTYPE_F16 ||
+                    claim->arithmetic.splits > 0;
+    return is_noisy ? NOISY_GROUP_COLS : TILE_COLS;
 }
 
 static struct tensor project(struct trial *trial, struct tensor matrix,
@@ -131,7 +134,8 @@ static double screening_noise(const struct kernel *kernel, int64_t terms)
     double unit = dtype_unit(kernel == &kernel_store_tiles_double ? DTYPE_F64 : DTYPE_F32);
     double noise = unit * real_sqrt((double)terms);
     if (kernel == &kernel_store_tiles_coarse)
-        noise += ROUNDING_RMS * power_of_two(-COARSE_DIGITS) + ACCUMULATOR_DRIFT * unit * (double)terms;
+        noise +=
+            ROUNDING_RMS * power_of_two(-COARSE_DIGITS) + ACCUMULATOR_DRIFT * unit * (double)terms;
     return noise;
 }
 
@@ -141,8 +145,9 @@ static struct tensor wanted_sums(struct trial *trial, const struct multiplicatio
 {
     struct product product = full->product;
     bool is_float = full->left.is_float;
-    struct tensor right = project(trial, product.right, projection, dtype_with(full->parts, is_float),
-                                  kernel == &kernel_store_tiles_coarse);
+    struct tensor right =
+        project(trial, product.right, projection, dtype_with(full->parts, is_float),
+                kernel == &kernel_store_tiles_coarse);
     struct multiplication narrow = {product_of(product.left, right), full->left,
                                     pack(trial, right, false, full->parts, is_float), full->parts};
     struct tensor sums = store_product(trial, &narrow, kernel);

@@ -18,7 +18,8 @@ struct trial_host {
                   struct error *err);
     int (*download)(struct trial_host *host, void *to, const void *from, size_t bytes,
                     struct error *err);
-    struct arena *arena; /* lasts as long as the trial */
+    struct arena *arena;   /* lasts as long as the trial */
+    int64_t least_threads; /* that the code under test shares a long vector among */
 };
 
 /* A tally, at the address where `judge` reads it and at the one where kernels do. */

@@ -63,7 +63,8 @@ PORTABLE void fill_normal_at(const struct fill_normal_args *args, struct place a
     (void)tally;
     const struct tensor *tensor = &args->fill.tensor;
     for (int part = 0; part < dtype_parts(tensor->dtype); part++)
-        tensor_set_bits(tensor, at, part,
-                        dtype_encode(dtype_real(tensor->dtype), normal_value(&args->fill, at, part)));
+        tensor_set_bits(
+            tensor, at, part,
+            dtype_encode(dtype_real(tensor->dtype), normal_value(&args->fill, at, part)));
 }
 PORTABLE_TYPED_KERNEL(fill_normal, KERNEL_LIGHT, fill.tensor)

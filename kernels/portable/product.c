@@ -25,7 +25,8 @@ PORTABLE struct run run_at(const struct pack_args *args, struct place at)
     const struct panels *panels = &args->panels;
     struct run run = {at.row, at.col * PACKED_RUN, at.batch, 0, 0};
     if (!args->runs_across_lines) {
-        int64_t which = panels->width == PANEL_LINES ? at.row / PANEL_LINES : at.row / panels->width;
+        int64_t which =
+            panels->width == PANEL_LINES ? at.row / PANEL_LINES : at.row / panels->width;
         run.line = at.col * PANEL_LINES + (at.row - which * panels->width);
         run.first_term = which * PACKED_RUN;
     }

@@ -9,7 +9,7 @@
 
 struct projection {
     int64_t group_cols; /* a power of two, up to 32 */
-    uint64_t key; /* of the weights */
+    uint64_t key;       /* of the weights */
 };
 
 /* Stores the sums of a matrix's groups; runs over (rows, groups, batch). */

@@ -138,7 +138,7 @@ static void run_tile(const struct tiling *tiling, struct place tile, struct tall
 }
 
 static void store_tiles(const struct store_tiles_args *args, block_summer *sum, int64_t rows,
- int64_t cols, struct extent tiles, struct tally *tally)
+                        int64_t cols, struct extent tiles, struct tally *tally)
 {
     struct tiling tiling = {&args->multiplication, sum, rows, cols, .store = args};
     for (int64_t i = 0; i < extent_volume(tiles); i++, tally->visited++)
@@ -146,8 +146,8 @@ static void store_tiles(const struct store_tiles_args *args, block_summer *sum, 
 }
 
 /* One thread stands for all the workers. */
-static void check_tiles(const struct check_tiles_args *args, block_summer *sum, int64_t rows, int64_t cols,
- struct extent workers, struct tally *tally)
+static void check_tiles(const struct check_tiles_args *args, block_summer *sum, int64_t rows,
+                        int64_t cols, struct extent workers, struct tally *tally)
 {
     struct tiling tiling = {&args->multiplication, sum, rows, cols, .check = args};
     for (int64_t i = 0; i < choice_count(&args->choice); i++)

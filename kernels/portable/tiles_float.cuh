@@ -72,7 +72,8 @@ constexpr int patch_cols = 8;
 using patch = float[warp_left_panels][patch_cols][quad_lines];
 
 /* `first` is the patch's first place, with its row among the left factor's lines. */
-PORTABLE void store_patch(const struct store_tiles_args *args, struct place first, const patch &sums)
+PORTABLE void store_patch(const struct store_tiles_args *args, struct place first,
+                          const patch &sums)
 {
     const int64_t rows = args->multiplication.left.lines, cols = args->multiplication.right.lines;
     float *column = (float *)args->result.data + (first.batch * cols + first.col) * rows;
@@ -91,7 +92,8 @@ PORTABLE void store_patch(const struct store_tiles_args *args, struct place firs
 
 /* Lane 4g + t of a warp has quad g of each left panel, and the columns from 8t on. `multiply` adds
  * the staged terms to its patch. */
-template <auto multiply> PORTABLE void store_float_tile(const struct device_task *tasks, int n_tasks)
+template <auto multiply>
+PORTABLE void store_float_tile(const struct device_task *tasks, int n_tasks)
 {
     constexpr int left_panels = FLOAT_TILE_ROWS / PANEL_LINES;
     constexpr int right_panels = FLOAT_TILE_COLS / PANEL_LINES;
@@ -125,9 +127,9 @@ template <auto multiply> PORTABLE void store_float_tile(const struct device_task
             multiply(&left[step & 1][left_panel], right[step & 1][right_panel], lane / 4, lane % 4,
                      sums);
     }
-    store_patch(args,
-                place_of(first_row + lane / 4 * quad_lines, first_col + lane % 4 * patch_cols,
-                         tile.batch),
-                sums);
+    store_patch(
+        args,
+        place_of(first_row + lane / 4 * quad_lines, first_col + lane % 4 * patch_cols, tile.batch),
+        sums);
     count_visit(task);
 }

@@ -6,7 +6,8 @@ constexpr int mma_terms = 8;
 /* The warp adds a product of 16 by 8 terms by 8. Lane 4g + t gives the terms t and t + 4 of rows g
  * and g + 8 and of column g, and holds those rows' sums in the columns 2t and 2t + 1. Here the two
  * rows are the lines `i` and `i + 1` of the lane's quad. */
-PORTABLE void multiply_add(const quad a[2], float early_b, float late_b, int i, float even[quad_lines], float odd[quad_lines])
+PORTABLE void multiply_add(const quad a[2], float early_b, float late_b, int i,
+                           float even[quad_lines], float odd[quad_lines])
 {
     asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
@@ -31,7 +32,8 @@ PORTABLE void multiply_on_tensor_cores(const struct staged_panel left[warp_left_
             for (int j = 0; j < quad_lines; j++)
 #pragma unroll
                 for (int i = 0; i < quad_lines; i += 2)
-                    multiply_add(a, b[0][j], b[1][j], i, sums[panel][j], sums[panel][quad_lines + j]);
+                    multiply_add(a, b[0][j], b[1][j], i, sums[panel][j],
+                                 sums[panel][quad_lines + j]);
         }
     }
 }

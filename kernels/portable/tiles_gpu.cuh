@@ -176,7 +176,7 @@ PORTABLE void store_tile(const struct device_task *tasks, int n_tasks)
     const struct device_task task = task_of_block(tasks, n_tasks, &block);
     const auto *args = (const struct store_tiles_args *)task.args;
     compute_tile<Real, WIDE, false, Shape>(
- args->multiplication, stored_tile_of(task.extent, block),
+        args->multiplication, stored_tile_of(task.extent, block),
         [=](struct place at, const struct dot &re, const struct dot &im) {
             product_store(args, at, &re, &im);
         });

@@ -54,9 +54,8 @@ PORTABLE struct rounding norm_rounding(const struct check_norm_args *args, doubl
     /* Squares of one power of two are added without error, however they have been scaled. */
     bool adds_exactly = range->max_value == power_of_two(grain) &&
                         summation_is_exact(&args->arithmetic, squares, 2 * (grain - exponent));
-    int64_t terms = args->lanes.x.extent.rows * dtype_parts(args->lanes.x.dtype);
     struct rounding of_sum =
-        summation_rounding(&args->arithmetic, adds_exactly ? 0 : terms, sum, 0);
+        summation_rounding(&args->arithmetic, adds_exactly ? 0 : args->additions, sum, 0);
     return rounding_scale(of_sum, 1 / (2 * root));
 }
 

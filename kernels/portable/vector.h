@@ -28,6 +28,7 @@ struct check_norm_args {
     struct norm_lanes lanes;
     struct comparison comparison;
     struct arithmetic arithmetic;
+    int64_t additions; /* that one square may go through */
 };
 
 extern const struct kernel kernel_check_scaled, kernel_sum_squares, kernel_check_norm;

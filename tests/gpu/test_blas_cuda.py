@@ -28,7 +28,7 @@ def test_the_cpu_and_the_gpu_make_the_same_inputs(home):
 
 
 def test_large_products_are_screened_without_alarm(home):
-    home.gpufarm(f"run gemm dtype=f64,f32,f16,c64 m=1028 n=1020 k=516 beta=0,2 {INPUTS}")
+    home.gpufarm(f"run gemm dtype=f64,f32,f16,bf16,c64 m=1028 n=1020 k=516 beta=0,2 {INPUTS}")
     query = (
         "select distinct json_extract(params, '$.input') as input "
         "from results where method like 'full%'"
@@ -53,3 +53,15 @@ def test_a_lost_context_is_blamed_on_its_own_job(home):
         "select status from results where run = 2 order by json_extract(params, '$.lda')"
     )
     assert [row["status"] for row in rows] == ["pass", "pass", "crash"]
+
+
+def test_coarse_sums_pass_their_tightened_limits(home):
+    shapes = "m=1024 n=256,1024 k=64,1000,16384"
+    home.gpufarm(f"run gemm dtype=f16 compute=f16 {shapes} transa=n,t offset=0,1")
+    home.gpufarm(f"run gemm dtype=f16,bf16 reduce=out {shapes} impl=cublaslt algo=0..7")
+    assert home.value("select count(*) from results where status = 'pass'") > 40
+
+
+def test_a_long_norm_is_held_to_under_5_percent(home):
+    home.gpufarm("run nrm2 dtype=f32,c64 n=30000000 input=normal,uniform,constant,ones")
+    assert home.sql("select distinct method from results") == [{"method": "full"}]

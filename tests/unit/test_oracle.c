@@ -252,6 +252,32 @@ static void one_element_of_a_large_output_is_found_anywhere(void **state)
     }
 }
 
+static void one_element_is_found_among_coarse_or_very_long_sums(void **state)
+{
+    static const char *const keys[] = {
+        "gemm n=64 k=128 dtype=f16 compute=f16",
+        "gemm n=1024 k=1024 dtype=f16 reduce=out",
+        "gemm n=2 k=500000",
+    };
+    static const struct call call = {.launch = nudged_launch};
+    struct bench *bench = *state;
+    bench->nudged = place_of(1, 1, 0);
+    bench->nudge = 0.05;
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        struct result result = run_call(bench, keys[i], &call);
+        assert_status(result, STATUS_FAIL, keys[i]);
+        assert_contains(result.detail, "\"wrong\":1,\"first\":[1,1,0]");
+    }
+}
+
+static void rounding_that_may_hide_more_is_named(void **state)
+{
+    const char *key = "gemm n=24 k=4096 dtype=f16 compute=f16";
+    struct result result = run_model(*state, key, (struct model){.sum_digits = 11});
+    assert_status(result, STATUS_PASS, key);
+    assert_contains(result.method, "parts of c may be off by 0.5 of a typical element");
+}
+
 static void an_oracle_that_did_not_run_gives_no_verdict(void **state)
 {
     struct bench *bench = *state;
@@ -316,6 +342,8 @@ int main(void)
         cmocka_unit_test(exact_inputs_stay_exact_under_any_legal_split),
         cmocka_unit_test(a_check_that_could_not_fail_is_no_pass),
         cmocka_unit_test(one_element_of_a_large_output_is_found_anywhere),
+        cmocka_unit_test(one_element_is_found_among_coarse_or_very_long_sums),
+        cmocka_unit_test(rounding_that_may_hide_more_is_named),
         cmocka_unit_test(an_oracle_that_did_not_run_gives_no_verdict),
         cmocka_unit_test(cases_in_one_window_do_not_disturb_each_other),
         cmocka_unit_test(the_generators_never_change),

@@ -195,6 +195,16 @@ static struct case_cost gemm_cost(const struct test_case *test)
 /* No library splits a sum into more parts than this, or into shorter ones. */
 #define MAX_SPLITS 256
 #define LEAST_SPLIT_TERMS 8
+/* A sum is split to keep the card busy, which this many partial sums do many times over. */
+#define MAX_PARTIAL_SUMS (INT64_C(1) << 25)
+#define SPLITS_OF_ANY_OUTPUT 16
+
+static int64_t most_splits(const struct gemm *gemm)
+{
+    int64_t worthwhile = MAX_PARTIAL_SUMS / MAX(extent_volume(gemm->c.extent), 1);
+    return CLAMP(gemm->k / LEAST_SPLIT_TERMS, 2,
+                 CLAMP(worthwhile, SPLITS_OF_ANY_OUTPUT, MAX_SPLITS));
+}
 
 static struct arithmetic gemm_arithmetic(const struct gemm *gemm)
 {
@@ -215,7 +225,7 @@ static struct arithmetic gemm_arithmetic(const struct gemm *gemm)
         arithmetic.run_bias = FP8_BIAS;
     }
     if (gemm->reduces_in_output && formats[out].digits < formats[arithmetic.accumulator].digits) {
-        arithmetic.splits = CLAMP(gemm->k / LEAST_SPLIT_TERMS, 2, MAX_SPLITS);
+        arithmetic.splits = most_splits(gemm);
         arithmetic.split_dtype = out;
         arithmetic.exact_digits = MIN(arithmetic.exact_digits, formats[out].digits);
         arithmetic.underflow = MAX(arithmetic.underflow, dtype_ulp(out, 0));
@@ -327,6 +337,7 @@ static void gemm_plan(struct trial *trial)
     if (trial_int(trial, EPILOGUE) >= WITH_BIAS)
         make_bias(gemm, trial, inputs.addend, &claim.product);
     trial_call(trial);
+    claim.arithmetic.has_random_signs = terms_have_random_signs(trial, &inputs);
     trial_check_product(trial, &claim);
 }
 

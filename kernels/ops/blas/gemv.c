@@ -115,8 +115,9 @@ static void gemv_plan(struct trial *trial)
     fill_operand(trial, "x", gemv->x, inputs.right);
     prepare_addend(trial, "y", gemv->y, inputs.addend, &product);
     trial_call(trial);
-    trial_check_product(trial, &(struct product_claim){"y", gemv->y, product,
-                                                       .arithmetic = arithmetic_plain(dtype)});
+    struct product_claim claim = {"y", gemv->y, product, .arithmetic = arithmetic_plain(dtype)};
+    claim.arithmetic.has_random_signs = terms_have_random_signs(trial, &inputs);
+    trial_check_product(trial, &claim);
 }
 
 static double gemv_flops(const struct test_case *test)

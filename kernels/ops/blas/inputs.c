@@ -44,6 +44,11 @@ struct product_inputs product_inputs(struct generator chosen, struct product_sha
     return inputs;
 }
 
+bool terms_have_random_signs(const struct trial *trial, const struct product_inputs *inputs)
+{
+    return !trial->has_own_data && inputs->right.input == INPUT_NORMAL;
+}
+
 void fill_operand(struct trial *trial, const char *name, struct tensor operand,
                   struct generator generator)
 {

@@ -20,6 +20,8 @@ struct product_shape {
 struct generator generator_of(const struct trial *trial, int input_param, int value_param);
 
 struct product_inputs product_inputs(struct generator chosen, struct product_shape shape);
+/* For struct arithmetic, once the operands are filled. */
+bool terms_have_random_signs(const struct trial *trial, const struct product_inputs *inputs);
 
 /* From the user's file, if the case has one for this name, or else from the generator. */
 void fill_operand(struct trial *trial, const char *name, struct tensor operand,

@@ -34,6 +34,13 @@ static struct case_cost nrm2_cost(const struct test_case *test)
     return vector_cost((enum dtype)test->values[DTYPE].i, test->values[N].i, test->values[INCX].i);
 }
 
+/* The most additions in a row: those of one thread's share, and then of the threads' sums. */
+static int64_t longest_chain(int64_t terms, int64_t least_threads)
+{
+    const int64_t always_allowed = 1 << 16; /* for the threads' sums, or all of a short vector */
+    return MIN(terms, always_allowed + terms / least_threads);
+}
+
 static void nrm2_plan(struct trial *trial)
 {
     struct nrm2 *nrm2 = trial->state;
@@ -56,6 +63,8 @@ static void nrm2_plan(struct trial *trial)
                   trial_scratch(trial, DTYPE_C128, lanes)},
         .comparison = check.comparison,
         .arithmetic = arithmetic_plain(nrm2->compute),
+        .additions =
+            longest_chain((int64_t)nrm2->n * dtype_parts(dtype), trial->host->least_threads),
     };
     args.arithmetic.extra_steps = NORM_STEPS;
     trial_run(trial, &kernel_sum_squares, &(struct sum_squares_args){args.lanes}, lanes);
