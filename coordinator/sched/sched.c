@@ -6,6 +6,7 @@
 #define STALL_MS 2000 /* a longer gap between ticks is our silence, not the agents' */
 /* Stuck time is stored in these steps, so after a restart agents have at least one to come back. */
 #define STUCK_STEP_MS 60000
+#define RUNS_PER_TICK 128 /* a longer queue is reviewed in turns */
 
 void sched_note(const struct sched *sched, const char *format, ...)
 {
@@ -309,7 +310,10 @@ void sched_tick(struct sched *sched, int64_t now_ms)
     int64_t gap_ms = now_ms - sched->ticked_ms;
     sched->ticked_ms = now_ms;
     sessions_expire(sched, gap_ms > STALL_MS ? gap_ms : 0, now_ms);
-    for (guint i = sched->runs->len; i-- > 0;)
-        review_run(sched, AT(sched->runs, i), now_ms);
+    for (guint left = MIN(sched->runs->len, RUNS_PER_TICK); left > 0; left--) {
+        if (sched->unreviewed == 0 || sched->unreviewed > sched->runs->len)
+            sched->unreviewed = sched->runs->len;
+        review_run(sched, AT(sched->runs, --sched->unreviewed), now_ms);
+    }
     sched->epoch++;
 }

@@ -29,6 +29,7 @@ struct sched {
     int64_t epoch; /* advances when a parked pull that found nothing might now find work */
     int64_t fleet_changes;
     int64_t ticked_ms;
+    guint unreviewed; /* how many of the oldest runs the ticks have yet to come to */
 };
 
 /* One life of an agent process. */

@@ -2,7 +2,7 @@
 
 #include "coordinator/store/db.h"
 
-#define RESULTS_IN_A_STEP 4096
+#define RESULTS_IN_A_STEP 1024
 
 static int64_t next_run(struct store *store, int64_t before_ms)
 {

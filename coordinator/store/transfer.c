@@ -7,7 +7,8 @@
 #include "schema/base/text.h"
 #include "schema/wire/transfer.h"
 
-#define RESULTS_IN_A_STEP 2048
+#define RESULTS_IN_A_STEP 1024
+#define RUNS_IN_A_STEP 128
 #define BUSY_TIMEOUT_MS 5000
 #define MAX_REFERENCES 6
 
@@ -66,10 +67,13 @@ struct copier {
     sqlite3_stmt *read_one, *read_parts; /* from the source */
     sqlite3_stmt *find, *insert;         /* in the destination */
     GHashTable *ids;                     /* the source's to the destination's */
+    enum table_id *referred;             /* for each column; TABLES if it is no reference */
+    bool *identifies;                    /* for each column: `find` takes it */
 };
 
 struct copy {
     sqlite3 *from, *to;
+    struct arena *arena;
     struct copier copiers[TABLES];
     struct error *err;
 };
@@ -104,7 +108,8 @@ static int check_source(struct transfer *transfer, struct error *err)
 {
     if (!g_file_test(transfer->path, G_FILE_TEST_IS_REGULAR))
         return fail(err, ERR_INPUT, "there is no such file");
-    if (sqlite3_open_v2(transfer->path, &transfer->db, SQLITE_OPEN_READONLY, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(transfer->path, &transfer->db, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX,
+                        NULL) != SQLITE_OK)
         return fail_sql(transfer->db, err);
     sqlite3_busy_timeout(transfer->db, BUSY_TIMEOUT_MS);
     sqlite3_db_config(transfer->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
@@ -181,24 +186,37 @@ void chore_add_step(struct chore_reply *total, const struct chore_reply *step)
     total->done = step->done;
 }
 
+static enum table_id referred_by(const struct table *table, const char *column)
+{
+    for (size_t i = 0; i < MAX_REFERENCES; i++) {
+        if (g_strcmp0(table->references[i].column, column) == 0)
+            return table->references[i].table;
+    }
+    return TABLES;
+}
+
 static int prepare_copier(struct copy *copy, enum table_id id)
 {
     const struct table *table = &tables[id];
     struct copier *copier = &copy->copiers[id];
-    SCOPED(arena_free) struct arena *arena = arena_new();
+    struct arena *arena = copy->arena;
     SCOPED(finalize) sqlite3_stmt *all = NULL;
     if (prepare(copy->to, arena_printf(arena, "SELECT * FROM %s", table->name), &all, copy->err) <
         0)
         return -1;
     g_auto(GStrv) identity = g_strsplit(table->identity ? table->identity : "", " ", -1);
     const char *columns = "", *values = "", *match = "true";
+    copier->referred = ARENA_NEW(arena, enum table_id, sqlite3_column_count(all) + 1);
+    copier->identifies = ARENA_NEW(arena, bool, sqlite3_column_count(all) + 1);
     for (int i = 0, n = 1; i < sqlite3_column_count(all); i++) {
         const char *column = sqlite3_column_name(all, i);
         if (strcmp(column, "id") == 0)
             continue;
         columns = arena_printf(arena, "%s%s%s", columns, n > 1 ? ", " : "", column);
         values = arena_printf(arena, "%s%s?%d", values, n > 1 ? ", " : "", n);
-        if (g_strv_contains((const char *const *)identity, column))
+        copier->referred[n] = referred_by(table, column);
+        copier->identifies[n] = g_strv_contains((const char *const *)identity, column);
+        if (copier->identifies[n])
             match = arena_printf(arena, "%s AND %s = ?%d", match, column, n);
         n++;
     }
@@ -222,26 +240,29 @@ static int prepare_copier(struct copy *copy, enum table_id id)
 static int64_t copy_by_id(struct copy *copy, enum table_id table, int64_t source_id);
 static int64_t copy_row(struct copy *copy, enum table_id table, sqlite3_stmt *row);
 
+/* `id` stands for the value, unless it is 0. */
+static void bind_column(sqlite3_stmt *statement, int column, sqlite3_value *value, int64_t id)
+{
+    if (id)
+        sqlite3_bind_int64(statement, column, id);
+    else
+        sqlite3_bind_value(statement, column, value);
+}
+
 /* Binds the row to the table's `find` and `insert`, copying first what it refers to. */
 static int bind_row(struct copy *copy, enum table_id table, sqlite3_stmt *row)
 {
-    sqlite3_stmt *const statements[] = {copy->copiers[table].insert, copy->copiers[table].find};
-    for (int column = 1; column < sqlite3_column_count(row); column++) {
+    const struct copier *copier = &copy->copiers[table];
+    for (int column = 1, end = sqlite3_column_count(row); column < end; column++) {
         int64_t id = 0;
-        for (size_t i = 0; i < MAX_REFERENCES; i++) {
-            const struct reference *reference = &tables[table].references[i];
-            if (g_strcmp0(reference->column, sqlite3_column_name(row, column)) == 0 &&
-                sqlite3_column_type(row, column) != SQLITE_NULL)
-                id = copy_by_id(copy, reference->table, sqlite3_column_int64(row, column));
-        }
+        if (copier->referred[column] != TABLES && sqlite3_column_type(row, column) != SQLITE_NULL)
+            id = copy_by_id(copy, copier->referred[column], sqlite3_column_int64(row, column));
         if (id < 0)
             return -1;
-        for (size_t i = 0; i < G_N_ELEMENTS(statements) && statements[i]; i++) {
-            if (id > 0)
-                sqlite3_bind_int64(statements[i], column, id);
-            else
-                sqlite3_bind_value(statements[i], column, sqlite3_column_value(row, column));
-        }
+        sqlite3_value *value = sqlite3_column_value(row, column);
+        bind_column(copier->insert, column, value, id);
+        if (copier->identifies[column])
+            bind_column(copier->find, column, value, id);
     }
     return 0;
 }
@@ -316,7 +337,7 @@ static int copy_run_part(struct copy *copy, struct store *to, int64_t source_run
     }
     if (more < 0)
         return -1;
-    step->runs = !more;
+    step->runs += !more;
     db_write(to, "UPDATE run SET state = ? WHERE id = ?",
              ARGS(TEXT_CELL(more ? "importing" : state), INT_CELL(run)));
     return 0;
@@ -349,10 +370,14 @@ static int copy_next_part(struct copy *copy, struct store *to, const GArray *onl
         const char *state = (const char *)sqlite3_column_text(runs, 2);
         bool is_whole =
             uuid && state && text_find(state, run_state_names, RUN_STATES) >= RUN_FINISHED;
-        if (is_whole && is_wanted(only, run) &&
-            !db_select_int(to, "SELECT id FROM run WHERE uuid = ? AND state <> 'importing'",
-                           ARGS(TEXT_CELL(uuid))))
-            return copy_run_part(copy, to, run, state, step);
+        if (!is_whole || !is_wanted(only, run) ||
+            db_select_int(to, "SELECT id FROM run WHERE uuid = ? AND state <> 'importing'",
+                          ARGS(TEXT_CELL(uuid))))
+            continue;
+        if (copy_run_part(copy, to, run, state, step) < 0)
+            return -1;
+        if (step->results >= RESULTS_IN_A_STEP || step->runs >= RUNS_IN_A_STEP)
+            return 0;
     }
     step->done = true;
     return more;
@@ -362,7 +387,8 @@ int transfer_step(struct transfer *transfer, struct store *to, const GArray *onl
                   struct chore_reply *step, struct error *err)
 {
     *step = (struct chore_reply){0};
-    struct copy copy = {.from = transfer->db, .to = db_connection(to), .err = err};
+    SCOPED(arena_free) struct arena *arena = arena_new();
+    struct copy copy = {.from = transfer->db, .to = db_connection(to), .arena = arena, .err = err};
     struct transfer_marks marks = transfer_marks_take(to);
     /* A damaged file must not cost the other writes of the transaction. */
     db_write(to, "SAVEPOINT transfer", NO_ARGS);

@@ -1,16 +1,12 @@
 """The coordinator's speed targets, each beside its baseline, on an empty and an aged history."""
 
 import argparse
-import contextlib
 import functools
-import os
 import resource
 import statistics
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
-from ageing import change_digests, repeat_run
+from farms import COMPARED_JOBS, JOBS, ONE_JOB, WORKING_S, Bench, asking_status, say, stopped, tiny
 from measure import (
     describe_costs,
     describe_machine,
@@ -21,22 +17,16 @@ from measure import (
     usage,
     verdict,
 )
+from scale import bisect, largest, queue, upkeep
 
 from support.paths import CACHE, PREFIX, ROOT
 from support.waiting import wait_for
 
 HELPERS = PREFIX / "tests/bench"
-SHAPES = "gemm m=1..5 n=1..5 k=1..4 --device cpu"
-CASES_PER_SEED = 100
-JOBS = 100_000
-COMPARED_JOBS = 3500
 LARGE_JOBS = 1_000_000
-AGED_RUNS = 100
 FEW_AGENTS, MANY_AGENTS = 10, 1000
 FLEET_ROUNDS = 2
 REPEATS = 15
-WORKING_S = 1  # for how long `status` is timed after a large matrix is accepted
-ONE_JOB = "gemm m=2 n=2 k=2 --device cpu"
 # These have no target. Runs 1 and 3 of the aged history have JOBS results each.
 OTHER_COMMANDS = (
     "show last",
@@ -54,60 +44,8 @@ SHARE_OF_SQLITE, TIMES_HYPERQUEUE, SHARE_OF_FEW_AGENTS = 0.2, 2, 0.8
 FLEET_MB, ACCEPT_S, ANSWER_MS, START_MS, RESULT_BYTES = 256, 5, 100, 10, 300
 
 
-def tiny(jobs):
-    return f"{SHAPES} seed=1..{jobs // CASES_PER_SEED}"
-
-
-def say(line):
-    print(f"  {line}", flush=True)
-
-
 def median_ms(work, *arguments):
     return 1000 * seconds(work, *arguments, rounds=REPEATS)
-
-
-class Bench:
-    """Gives each row its farms. All rows share the aged one, which is slow to make."""
-
-    def __init__(self, lab, ages):
-        self.lab = lab
-        self.ages = ages
-        self.names = (f"home{number}" for number in range(1000))
-
-    def empty(self):
-        return self.lab.farm(name=next(self.names))
-
-    @functools.cached_property
-    def aged(self):
-        """Run 1 has JOBS jobs, and is repeated; run 2 has COMPARED_JOBS of them."""
-        farm = self.empty()
-        with self.agent(farm):
-            for jobs in (JOBS, COMPARED_JOBS):
-                farm.gpufarm(f"submit --wait {tiny(jobs)}")
-        with stopped(farm) as history:
-            change_digests(history, run=2)
-            repeat_run(history, run=1, times=AGED_RUNS - 1)
-            os.sync()  # or the first commit that is timed would wait for all of that
-        return farm
-
-    def histories(self):
-        yield "empty", self.empty()
-        if self.ages:
-            yield "aged", self.aged
-
-    @contextlib.contextmanager
-    def agent(self, farm):
-        """A real agent."""
-        agent = farm.add_agent(next(self.names))
-        yield agent
-        agent.daemon.stop()
-
-
-@contextlib.contextmanager
-def stopped(farm):
-    farm.server.stop()
-    yield farm.path / "history.db"
-    farm.serve()
 
 
 def other_scheduler(lab, name):
@@ -187,24 +125,6 @@ def agents(bench):
         say(f"  at most {peak_mb:.0f} MB: {verdict(peak_mb < FLEET_MB)}")
 
 
-@contextlib.contextmanager
-def asking_status(farm):
-    """Yields a list that gets the milliseconds of one `status` after another."""
-    times_ms, enough = [], threading.Event()
-
-    def ask():
-        while not enough.is_set():
-            times_ms.append(1000 * seconds_once(farm.gpufarm, "status"))
-
-    with ThreadPoolExecutor() as pool:
-        asking = pool.submit(ask)
-        try:
-            yield times_ms
-        finally:
-            enough.set()
-        asking.result()
-
-
 def matrix(bench):
     """Accepting a million jobs, and `status` while they are accepted and begun."""
     for name, farm in bench.histories():
@@ -262,7 +182,10 @@ def history(bench):
         say(f"{command}: {1000 * seconds(farm.gpufarm, command, rounds=1):.0f} ms")
 
 
-ROWS = {row.__name__: row for row in (start, throughput, latency, history, matrix, agents)}
+# `upkeep` prunes part of the aged history, so it is last.
+IN_ORDER = (start, throughput, latency, history, matrix, agents, bisect, largest, queue, upkeep)
+ROWS = {row.__name__: row for row in IN_ORDER}
+NEED_AGE = ("history", "upkeep")
 
 
 def main():
@@ -273,7 +196,7 @@ def main():
     parser.add_argument("rows", nargs="*", help="the default is all")
     parser.add_argument("--empty", action="store_true", help="leave out the aged history")
     options = parser.parse_args()
-    chosen = options.rows or [row for row in ROWS if not (options.empty and row == "history")]
+    chosen = options.rows or [row for row in ROWS if not (options.empty and row in NEED_AGE)]
     for unknown in set(chosen) - set(ROWS):
         parser.error(f"there is no row {unknown}; there are {', '.join(ROWS)}")
     with scratch_lab() as lab:

@@ -1,6 +1,8 @@
 /* Migrations, on layouts of this test's own, and the history's journal. */
 #include "tests/support/check.h"
 
+#include <glib/gstdio.h>
+
 #include "coordinator/store/db.h"
 #include "coordinator/store/migrate.h"
 #include "tests/support/scratch.h"
@@ -102,6 +104,28 @@ static void a_log_that_a_reader_stretched_is_cut_back(G_GNUC_UNUSED void **state
     scratch_remove(folder);
 }
 
+static void the_log_is_reused_after_a_checkpoint(G_GNUC_UNUSED void **state)
+{
+    char *folder = scratch_new();
+    g_autofree char *path = g_build_filename(folder, HISTORY_FILE, NULL);
+    g_autofree char *log = g_strconcat(path, "-wal", NULL);
+    struct error err;
+    struct store *store = store_open(path, true, &err);
+    check_that(store, "%s\n", err.text);
+    for (int64_t i = 0; i < 3; i++) {
+        db_write(store, "INSERT INTO setting VALUES (?, zeroblob(9e6))", ARGS(INT_CELL(i)));
+        assert_false(store_is_settled(store));
+        assert_succeeds(store_commit(store, &err), err);
+        assert_true(store_is_settled(store));
+        store_checkpoint_if_due(store);
+    }
+    GStatBuf status;
+    assert_int_equal(g_stat(log, &status), 0);
+    assert_in_range(status.st_size, 9000000, 10000000);
+    store_close(store);
+    scratch_remove(folder);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -109,6 +133,7 @@ int main(void)
         cmocka_unit_test(another_programs_database_is_left_alone),
         cmocka_unit_test(wal_is_used_only_where_it_is_allowed),
         cmocka_unit_test(a_log_that_a_reader_stretched_is_cut_back),
+        cmocka_unit_test(the_log_is_reused_after_a_checkpoint),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -295,6 +295,18 @@ static void stuck_runs_end_and_delayed_runs_wait(G_GNUC_UNUSED void **state)
     assert_contains(delayed->blocked, "busy (process 12 is on it)");
 }
 
+static void every_run_of_a_long_queue_meets_its_deadline(G_GNUC_UNUSED void **state)
+{
+    SCOPED(rig_free) struct rig *rig = rig_new();
+    add_host(rig, "a");
+    struct rig_run *runs[600];
+    for (size_t i = 0; i < G_N_ELEMENTS(runs); i++)
+        runs[i] = rig_submit(rig, i % 2 ? "work --deadline 2s" : "work");
+    rig_pass(rig, 10000);
+    for (size_t i = 0; i < G_N_ELEMENTS(runs); i++)
+        assert_int_equal(runs[i]->state, i % 2 ? RUN_EXPIRED : RUN_QUEUED);
+}
+
 static void a_private_run_has_only_its_own_agent(G_GNUC_UNUSED void **state)
 {
     SCOPED(rig_free) struct rig *rig = rig_new();
@@ -355,6 +367,7 @@ int main(void)
         cmocka_unit_test(turns_go_by_priority_then_submitter_then_run),
         cmocka_unit_test(a_drained_host_waits_for_its_resume),
         cmocka_unit_test(stuck_runs_end_and_delayed_runs_wait),
+        cmocka_unit_test(every_run_of_a_long_queue_meets_its_deadline),
         cmocka_unit_test(a_private_run_has_only_its_own_agent),
         cmocka_unit_test(cluster_jobs_on_one_node_do_not_evict_each_other),
         cmocka_unit_test(the_coordinators_own_stall_expires_nobody),
