@@ -7,11 +7,13 @@
 
 #include "coordinator/report/groups.h"
 
-#define CASES_IN_A_QUERY 64
+#define CASES_IN_A_QUERY 48
+#define NEIGHBOURS \
+    12 /* cases that are taken together, since their results share pages of the file */
 /* Passes that an intermittent fault would give more often than this are not evidence. */
 #define MOST_LUCK 0.01
 /* ?1 is the run to blame, or 0. */
-#define IS_BLAMED_SQL "run IN (SELECT id FROM runs WHERE iif(?1, id = ?1, kind = 'submitted'))"
+#define IS_BLAMED_SQL "iif(?1, run = ?1, run IN (SELECT id FROM run WHERE kind = 'submitted'))"
 
 const char *const finding_names[FINDINGS] = {"explained", "confounded", "unexplained",
                                              "never_passed"};
@@ -23,6 +25,7 @@ struct sighting {
     const char *way; /* interned, and equal for failures that are alike */
     int64_t count, flaky, first_id, last_id;
     int64_t blamed, blamed_id; /* how many are among the failures to blame, and the last of them */
+    int64_t blamed_new;
 };
 
 struct case_history {
@@ -35,6 +38,7 @@ struct case_history {
 struct inquiry {
     struct source *source;
     int64_t run;
+    int64_t results_left;
     struct arena *arena;
     struct blame *blame;
     struct environments *environments;
@@ -79,6 +83,7 @@ static void weigh_case(const struct case_history *history, const struct sighting
         failures += sighting->count;
         tries += count_tries(history, sighting);
         found->failures += sighting->blamed;
+        found->new_failures += sighting->blamed_new;
         found->result = MAX(found->result, sighting->blamed_id);
     }
     found->is_intermittent = tries > failures;
@@ -153,6 +158,7 @@ static void blame_case(struct inquiry *inquiry, const struct case_history *histo
     }
     found.cases = ++group->cases;
     found.failures = group->failures += found.failures;
+    found.new_failures = group->new_failures += found.new_failures;
     found.is_intermittent = group->is_intermittent |= found.is_intermittent;
     if (breadth(&found.evidence) > breadth(&group->evidence))
         *group = found;
@@ -182,6 +188,7 @@ static int add_sighting(struct inquiry *inquiry, struct case_history *history, s
         .last_id = query_int(row, "last_id"),
         .blamed = query_int(row, "blamed"),
         .blamed_id = query_int(row, "blamed_id"),
+        .blamed_new = query_int(row, "blamed_new"),
     };
     if (!sighting.env)
         return -1;
@@ -189,6 +196,7 @@ static int add_sighting(struct inquiry *inquiry, struct case_history *history, s
     g_string_append(way, backend_names[sighting.env->environment.device.backend]);
     reason_blank_numbers(query_text(row, "reason"), way);
     sighting.way = g_intern_string(way->str);
+    inquiry->results_left -= sighting.count;
     ARENA_APPEND(scratch, history, sightings, sighting);
     return 0;
 }
@@ -196,17 +204,20 @@ static int add_sighting(struct inquiry *inquiry, struct case_history *history, s
 static int blame_cases(struct inquiry *inquiry, const char *case_ids, struct error *err)
 {
     static const char sql[] =
-        "SELECT case_id, case_key, environment, status, min(reason) AS reason, count(*) AS count,"
-        "  sum(flaky) AS flaky, min(id) AS first_id, max(id) AS last_id,"
-        "  sum(" IS_BLAMED_SQL ") AS blamed, max(id * (" IS_BLAMED_SQL ")) AS blamed_id "
-        "FROM results AS r WHERE case_id IN (SELECT value FROM json_each(?2))"
+        "SELECT test_case AS case_id, (SELECT key FROM test_case WHERE id = test_case) AS case_key,"
+        "  environment, status, count(*) AS count, sum(flaky) AS flaky, min(id) AS first_id,"
+        "  max(id) AS last_id, sum(" IS_BLAMED_SQL ") AS blamed,"
+        "  max(id * " IS_BLAMED_SQL ") AS blamed_id, sum(iif(status <> 'pass' AND " IS_BLAMED_SQL
+        ","
+        "    NOT known AND id NOT IN old_failure, 0)) AS blamed_new, min(reason) AS reason "
+        "FROM result AS r WHERE test_case IN (SELECT value FROM json_each(?2))"
         /* Of a user's code, only the build that failed last says anything about where it fails. */
-        "  AND (code_hash IS NULL OR code_hash = (SELECT code_hash FROM results"
-        "    WHERE case_id = r.case_id AND status IN ('fail', 'crash', 'timeout')"
+        "  AND (code_hash IS NULL OR code_hash = (SELECT code_hash FROM result"
+        "    WHERE test_case = r.test_case AND status IN ('fail', 'crash', 'timeout')"
         "    AND " IS_BLAMED_SQL " ORDER BY id DESC LIMIT 1))"
-        "  AND status NOT IN ('error', 'unsupported')"
-        "  AND +run IN (SELECT id FROM runs WHERE kind <> 'shrink' OR id = ?1) "
-        "GROUP BY case_id, environment, status ORDER BY case_id, environment, status";
+        "  AND +status <> 'error' AND +status <> 'unsupported'"
+        "  AND +run NOT IN (SELECT id FROM run WHERE kind = 'shrink' AND id <> ?1) "
+        "GROUP BY test_case, environment, status ORDER BY test_case, environment, status";
     SCOPED(arena_free) struct arena *scratch = arena_new();
     SCOPED(query_close)
     struct query *rows = QUERY(inquiry->source, sql, INT_CELL(inquiry->run), TEXT_CELL(case_ids));
@@ -224,21 +235,38 @@ static int blame_cases(struct inquiry *inquiry, const char *case_ids, struct err
     return query_check(rows, err);
 }
 
+static int list_cases(const struct inquiry *inquiry, GArray *cases, struct error *err)
+{
+    g_autofree char *sql =
+        g_strconcat("SELECT DISTINCT test_case FROM result WHERE status <> 'pass' "
+                    "AND status IN ('fail', 'crash', 'timeout') AND ",
+                    inquiry->run ? "run = ?1" : IS_BLAMED_SQL, " ORDER BY +test_case", NULL);
+    SCOPED(query_close)
+    struct query *rows = QUERY(inquiry->source, sql, INT_CELL(inquiry->run));
+    while (query_next(rows))
+        g_array_append_vals(cases, &(int64_t){query_int(rows, "test_case")}, 1);
+    return query_check(rows, err);
+}
+
 static int blame_all_cases(struct inquiry *inquiry, struct error *err)
 {
-    static const char sql[] =
-        "SELECT json_group_array(case_id) AS ids FROM ("
-        "  SELECT case_id, (row_number() OVER (ORDER BY case_id) - 1) / ?2 AS part FROM ("
-        "    SELECT DISTINCT case_id FROM results"
-        "    WHERE status <> 'pass' AND status IN ('fail', 'crash', 'timeout')"
-        "      AND " IS_BLAMED_SQL ")) GROUP BY part";
-    SCOPED(query_close)
-    struct query *rows =
-        QUERY(inquiry->source, sql, INT_CELL(inquiry->run), INT_CELL(CASES_IN_A_QUERY));
-    while (query_next(rows))
-        if (blame_cases(inquiry, query_text(rows, "ids"), err) < 0)
+    g_autoptr(GArray) cases = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    if (list_cases(inquiry, cases, err) < 0)
+        return -1;
+    inquiry->blame->cases = cases->len;
+    guint parts = (cases->len + CASES_IN_A_QUERY - 1) / CASES_IN_A_QUERY;
+    for (guint part = 0; part < parts && inquiry->results_left > 0; part++) {
+        int64_t ids[CASES_IN_A_QUERY];
+        size_t count = 0;
+        for (guint first = part * NEIGHBOURS; first < cases->len; first += parts * NEIGHBOURS)
+            for (guint i = first; i < MIN(first + NEIGHBOURS, cases->len); i++)
+                ids[count++] = g_array_index(cases, int64_t, i);
+        g_autofree char *list = ids_json(ids, count);
+        if (blame_cases(inquiry, list, err) < 0)
             return -1;
-    return query_check(rows, err);
+        inquiry->blame->cases_weighed += (int64_t)count;
+    }
+    return 0;
 }
 
 static int finish_group(struct inquiry *inquiry, struct blamed *group, const struct env_list *fleet,
@@ -263,19 +291,22 @@ static int finish_group(struct inquiry *inquiry, struct blamed *group, const str
 static int compare_groups(const void *left, const void *right)
 {
     const struct blamed *a = *(struct blamed *const *)left, *b = *(struct blamed *const *)right;
+    if ((a->new_failures > 0) != (b->new_failures > 0))
+        return a->new_failures > 0 ? -1 : 1;
     if (a->cases != b->cases)
         return a->cases > b->cases ? -1 : 1;
     return (a->result < b->result) - (a->result > b->result);
 }
 
-int blame_load(struct source *source, int64_t run, struct arena *arena, struct blame *blame,
-               struct error *err)
+int blame_load(struct source *source, int64_t run, int64_t most_results, struct arena *arena,
+               struct blame *blame, struct error *err)
 {
     *blame = (struct blame){0};
     SCOPED(environments_free) struct environments *environments = environments_new(source, arena);
     g_autoptr(GHashTable) by_evidence = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) by_cause = g_hash_table_new(g_str_hash, g_str_equal);
-    struct inquiry inquiry = {source, run, arena, blame, environments, by_evidence, by_cause};
+    struct inquiry inquiry = {source, run,          most_results, arena,
+                              blame,  environments, by_evidence,  by_cause};
     struct env_list fleet;
     if (environments_all(environments, &fleet, err) < 0 || blame_all_cases(&inquiry, err) < 0)
         return -1;

@@ -18,6 +18,7 @@ struct blamed {
     enum blame_finding finding;
     enum status status;
     int64_t cases, failures;
+    int64_t new_failures; /* neither known, nor in the baseline of their run */
     bool is_intermittent;
     /* The rest is of the case that has run in the most environments. */
     int64_t result;
@@ -29,11 +30,13 @@ struct blamed {
 };
 
 struct blame {
-    struct blamed **groups; /* most cases first */
+    struct blamed **groups; /* those with new failures first, then most cases first */
     size_t n_groups;
+    int64_t cases, cases_weighed;
 };
 
 /* Blames the failures of one run, or with 0 those of every submitted run. The evidence is every
- * result of their cases, a bisection's included, each environment counting once. */
-int blame_load(struct source *source, int64_t run, struct arena *arena, struct blame *blame,
-               struct error *err);
+ * result of their cases, a bisection's included, each environment counting once. Cases are
+ * taken evenly from all that failed, until `most_results` have been read. */
+int blame_load(struct source *source, int64_t run, int64_t most_results, struct arena *arena,
+               struct blame *blame, struct error *err);

@@ -56,12 +56,6 @@ static int name_cases(struct source *source, struct arena *arena, struct contras
     return 0;
 }
 
-int contrast_name_cases(struct source *source, struct arena *arena, struct contrast *contrast,
-                        struct error *err)
-{
-    return name_cases(source, arena, contrast, CHANGES, err);
-}
-
 static void count_match(struct contrast *contrast, struct match *match)
 {
     enum change change = match->change;
@@ -246,7 +240,7 @@ int contrast_load(struct source *source, struct arena *arena, struct contrast *c
         matches[i].change = change_between(matches[i].before, matches[i].after);
     if (contrast_find_drift(source, arena, contrast, err) < 0 ||
         contrast_judge_times(source, arena, contrast, err) < 0 ||
-        name_cases(source, arena, contrast, CHANGE_SAME, err) < 0)
+        name_cases(source, arena, contrast, contrast->is_listed ? CHANGES : CHANGE_SAME, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++)
         count_match(contrast, &matches[i]);

@@ -8,7 +8,7 @@
 /* One job's results. One of the two is NULL if its side has none. */
 struct match {
     const struct outcome *before, *after;
-    const char *case_key; /* for a match that is in a group, or after contrast_name_cases */
+    const char *case_key; /* only for a match that is in a group, unless all are listed */
     enum change change;
     bool is_regression;
     bool is_paired;
@@ -42,6 +42,7 @@ struct contrast {
     /* A failure with no match is then a regression, and results that only `before` has are left
      * out, so that its older runs are read only while something is unmatched. */
     bool is_baseline;
+    bool is_listed; /* every match is then given its case's key, and every result its score */
 
     struct match *matches;
     size_t n_matches;
@@ -61,12 +62,9 @@ struct contrast {
     size_t n_differences;
 };
 
-/* Fills in the contrast, whose sides and `is_baseline` are set. */
+/* Fills in the contrast, whose sides and two flags are set. */
 int contrast_load(struct source *source, struct arena *arena, struct contrast *contrast,
                   struct error *err);
-/* Gives a case's key to the matches that stayed the same or lack a side, too. */
-int contrast_name_cases(struct source *source, struct arena *arena, struct contrast *contrast,
-                        struct error *err);
 /* Times were to be compared, and some were disturbed or none could be judged. */
 bool contrast_lacks_times(const struct contrast *contrast);
 enum exit_status contrast_exit_status(const struct contrast *contrast);

@@ -1,6 +1,7 @@
 #include "coordinator/analysis/compare_match.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "coordinator/report/groups.h"
@@ -11,7 +12,8 @@
 /* What two results must share to be matched. */
 struct job_key {
     int64_t case_id;
-    const char *mode, *setting; /* both interned, so that their addresses can be compared */
+    enum mode mode;
+    const char *setting; /* interned, so that addresses can be compared */
 };
 
 /* A link in a list of results, in the order in which they were read. */
@@ -127,13 +129,15 @@ static struct slot *find_slot(struct matcher *matcher, struct job_key key, bool 
     return slot;
 }
 
-/* Each list is of ids, with commas between them, or NULL for no condition. It reads the table,
- * since the view's joins would double the time. */
-static char *results_sql(int side, const char *environments, const char *cases)
+/* Each list is of ids, with commas between them, or NULL for no condition. The time goes with the
+ * number of columns, and the view's joins would double it. */
+static char *results_sql(int side, bool wide, const char *environments, const char *cases)
 {
-    GString *sql =
-        g_string_new("SELECT environment, test_case, id, status, known, disturbed, score,"
-                     "  digest, time_us, reason, job FROM result WHERE run = ?1");
+    GString *sql = g_string_new(NULL);
+    g_string_printf(sql,
+                    "SELECT job, environment, test_case, id, status, digest, known, reason%s "
+                    "FROM result WHERE run = ?1",
+                    wide ? ", score, time_us, disturbed" : "");
     if (side == BEFORE) /* an error says nothing, so an older result stands */
         g_string_append(sql, " AND +status <> 'error'");
     if (environments)
@@ -144,18 +148,18 @@ static char *results_sql(int side, const char *environments, const char *cases)
 }
 
 /* Its reason is good until the next row. */
-static void read_outcome(struct query *row, struct outcome *outcome)
+static void read_outcome(struct query *row, bool wide, struct outcome *outcome)
 {
     outcome->id = query_int(row, "id");
     outcome->status = status_from_name(query_text(row, "status"));
-    outcome->known = query_int(row, "known");
-    outcome->disturbed = query_int(row, "disturbed");
-    outcome->score = query_real(row, "score");
     struct cell digest = query_cell(row, "digest");
     outcome->has_digest = digest.kind == CELL_INT;
     outcome->digest = outcome->has_digest ? digest.integer : 0;
-    outcome->time_us = query_real(row, "time_us");
+    outcome->known = query_int(row, "known");
     outcome->reason = query_text(row, "reason");
+    outcome->score = wide ? query_real(row, "score") : NAN;
+    outcome->time_us = wide ? query_real(row, "time_us") : NAN;
+    outcome->disturbed = wide && query_int(row, "disturbed");
 }
 
 static void append_outcome(struct entry **list, const struct outcome *outcome, struct arena *arena)
@@ -182,6 +186,11 @@ static bool has_only_disturbed(const struct entry *list)
     return list == NULL;
 }
 
+static bool is_wide(const struct matcher *matcher, const struct side_run *run)
+{
+    return matcher->contrast->is_listed || run->mode != MODE_ACCURACY;
+}
+
 static int add_row(struct matcher *matcher, int side, const struct side_run *run, struct query *row,
                    struct error *err)
 {
@@ -193,7 +202,7 @@ static int add_row(struct matcher *matcher, int side, const struct side_run *run
     if (!slot)
         return 0;
     struct outcome outcome = {.run = run->id, .case_id = key.case_id, .env = seat->env};
-    read_outcome(row, &outcome);
+    read_outcome(row, is_wide(matcher, run), &outcome);
     /* A result would always agree with itself, so an older one stands. */
     if (side == BEFORE && holds_result(slot->sides[AFTER], outcome.id)) {
         matcher->shared++;
@@ -208,15 +217,14 @@ static int add_row(struct matcher *matcher, int side, const struct side_run *run
     return 0;
 }
 
-static int read_run(struct matcher *matcher, int side, struct side_run run, const char *sql,
+static int read_run(struct matcher *matcher, int side, const struct side_run *run, const char *sql,
                     const char *page_key, struct error *err)
 {
-    run.mode = g_intern_string(run.mode);
     matcher->expected = matcher->slots;
     SCOPED(query_close)
-    struct query *rows = QUERY_PAGED(matcher->source, page_key, sql, INT_CELL(run.id));
+    struct query *rows = QUERY_PAGED(matcher->source, page_key, sql, INT_CELL(run->id));
     while (query_next(rows))
-        if (add_row(matcher, side, &run, rows, err) < 0)
+        if (add_row(matcher, side, run, rows, err) < 0)
             return -1;
     return query_check(rows, err);
 }
@@ -256,8 +264,7 @@ static size_t list_unmatched_cases(const struct matcher *matcher, GString *ids)
  * place of a disturbed one. */
 static bool coverage_suffices(const struct side *side, const struct side_run *run)
 {
-    return run->coverage != 0 && strcmp(run->mode, mode_names[MODE_ACCURACY]) == 0 &&
-           !side_tells_cards_apart(side);
+    return run->coverage != 0 && run->mode == MODE_ACCURACY && !side_tells_cards_apart(side);
 }
 
 static int read_side(struct matcher *matcher, int which, const struct side *side,
@@ -281,10 +288,11 @@ static int read_side(struct matcher *matcher, int which, const struct side *side
             break;
         bool by_case = wanted <= IDS_IN_A_QUERY; /* then looking each up beats reading the run */
         g_autofree char *sql =
-            results_sql(which, narrows ? environments->str : NULL, by_case ? cases->str : NULL);
+            results_sql(which, is_wide(matcher, run), narrows ? environments->str : NULL,
+                        by_case ? cases->str : NULL);
         int64_t shared = matcher->shared;
         /* Pages in the order of jobs would make SQLite read the whole run. */
-        if (read_run(matcher, which, *run, sql, by_case ? "id" : "job", err) < 0)
+        if (read_run(matcher, which, run, sql, by_case ? "id" : "job", err) < 0)
             return -1;
         if (coverage_suffices(side, run) && matcher->shared == shared)
             g_hash_table_add(covered, &run->coverage);

@@ -139,7 +139,8 @@ int side_find_runs(struct source *source, const struct side *side, struct arena 
               INT_CELL(side->except_run), TEXT_CELL(labels));
     *runs = (struct side_runs){0};
     while (query_next(rows)) {
-        struct side_run run = {query_int(rows, "id"), query_keep(rows, "mode", arena),
+        bool is_perf = strcmp(query_text(rows, "mode"), mode_names[MODE_PERF]) == 0;
+        struct side_run run = {query_int(rows, "id"), is_perf ? MODE_PERF : MODE_ACCURACY,
                                strcmp(query_text(rows, "state"), "finished") == 0,
                                query_int(rows, "coverage")};
         ARENA_APPEND(arena, runs, items, run);

@@ -38,7 +38,7 @@ bool side_tells_cards_apart(const struct side *side);
 
 struct side_run {
     int64_t id;
-    const char *mode;
+    enum mode mode;
     bool is_finished;
     int64_t coverage; /* as in struct tallies; 0 until the run has a stored verdict */
 };

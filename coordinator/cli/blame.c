@@ -20,7 +20,7 @@ static int blame_failures(const struct invocation *call, struct error *err)
         .all_groups = option_given(call, "all"),
     };
     struct blame blame;
-    if (!report.source || blame_load(report.source, run, client->arena, &blame, err) < 0)
+    if (!report.source || blame_load(report.source, run, INT64_MAX, client->arena, &blame, err) < 0)
         return -1;
     blame_report(&report, &blame, format);
     return EXIT_PASSED;

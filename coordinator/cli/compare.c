@@ -27,7 +27,7 @@ static int compare(const struct invocation *call, struct error *err)
     if (row_format_parse(option_text(call, "format"), &format, err) < 0)
         return -1;
     SCOPED(arena_free) struct arena *arena = arena_new();
-    struct contrast contrast = {0};
+    struct contrast contrast = {.is_listed = format != FORMAT_TABLE};
     SCOPED(client_close) struct client *client = open_sides(call, &contrast, arena, err);
     if (!client)
         return -1;
@@ -40,8 +40,6 @@ static int compare(const struct invocation *call, struct error *err)
     if (!report.source || contrast_load(report.source, arena, &contrast, err) < 0)
         return -1;
 
-    if (format != FORMAT_TABLE && contrast_name_cases(report.source, arena, &contrast, err) < 0)
-        return -1;
     if (format == FORMAT_TABLE) {
         compare_report_changes(&report, &contrast);
     } else {

@@ -56,7 +56,7 @@ static int write_report(struct client *client, const struct summary *summary, en
         return rc < 0 ? -1 : save(path, text->str, err);
     }
     SCOPED(markup_free) struct markup *out = markup_new();
-    int rc = kind == REPORT_HTML ? site_write_report(out, client->source, summary->run, prefix, err)
+    int rc = kind == REPORT_HTML ? site_write_report(out, client->source, summary, prefix, err)
                                  : junit_write(out, client->source, summary, prefix, err);
     return rc < 0 ? -1 : save(path, markup_text(out), err);
 }

@@ -4,6 +4,7 @@
 #include "coordinator/cli/client.h"
 #include "coordinator/cli/commands.h"
 #include "coordinator/report/standing.h"
+#include "coordinator/report/verdict.h"
 #include "schema/base/clock.h"
 #include "schema/base/log.h"
 #include "schema/base/text.h"
@@ -28,40 +29,76 @@ static const char *join_texts(const char *const *texts, size_t count, const char
     return arena_text(arena, joined->str);
 }
 
-static void print_queue(const struct client *client, const struct status_reply *status,
-                        enum row_format format)
+static int print_queue(struct client *client, const struct status_reply *status,
+                       enum row_format format, struct error *err)
 {
-    static const char *const columns[] = {"run",  "name",   "submitted_by", "state",  "jobs",
-                                          "done", "failed", "leased",       "blocked"};
+    static const char *const columns[] = {"run",  "name",   "submitted_by", "state",
+                                          "jobs", "done",   "failed",       "known",
+                                          "old",  "leased", "blocked"};
+    struct source *source = client_source(client, err);
+    if (!source)
+        return -1;
+    struct verdict *verdicts = ARENA_NEW(client->arena, struct verdict, status->n_runs);
+    for (size_t i = 0; i < status->n_runs; i++)
+        if (verdict_of_progress(source, &status->runs[i], &verdicts[i], err) < 0)
+            return -1;
     const char *prefix = client_id_prefix(client);
     struct printer *printer = printer_new(stdout, format, columns, G_N_ELEMENTS(columns));
     for (size_t i = 0; i < status->n_runs; i++) {
         const struct run_progress *run = &status->runs[i];
+        const struct verdict *verdict = &verdicts[i];
         const char *id = arena_printf(client->arena, "%s%" G_GINT64_FORMAT, prefix, run->run);
         const char *blocked = join_texts(run->blocked, run->n_blocked, "; ", client->arena);
         printer_row(printer,
-                    (struct cell[]){*prefix ? TEXT_CELL(id) : INT_CELL(run->run),
-                                    TEXT_CELL(run->name), TEXT_CELL(run->submitted_by),
-                                    TEXT_CELL(run_state_names[run->state]), INT_CELL(run->jobs),
-                                    INT_CELL(run->done), INT_CELL(run->failed),
-                                    INT_CELL(run->leased), TEXT_CELL(blocked)});
+                    (struct cell[]){
+                        *prefix ? TEXT_CELL(id) : INT_CELL(run->run), TEXT_CELL(run->name),
+                        TEXT_CELL(run->submitted_by), TEXT_CELL(run_state_names[run->state]),
+                        INT_CELL(run->jobs), INT_CELL(run->done), INT_CELL(verdict->new_failures),
+                        INT_CELL(verdict->known_failures), INT_CELL(verdict->old_failures),
+                        INT_CELL(run->leased), TEXT_CELL(blocked)});
     }
     printer_finish(printer);
+    return 0;
+}
+
+static int print_past_run(struct printer *printer, struct source *source, struct query *row,
+                          struct error *err)
+{
+    struct verdict verdict;
+    if (verdict_of_row(source, row, &verdict, err) < 0)
+        return -1;
+    bool has_ended = *query_text(row, "finished_at");
+    printer_row(printer,
+                (struct cell[]){query_cell(row, "id"), query_cell(row, "name"),
+                                query_cell(row, "submitted_by"), query_cell(row, "submitted_at"),
+                                query_cell(row, "state"),
+                                has_ended ? TEXT_CELL(verdict_word(verdict.status)) : NULL_CELL,
+                                query_cell(row, "jobs"), query_cell(row, "done"),
+                                INT_CELL(verdict.new_failures), INT_CELL(verdict.known_failures),
+                                INT_CELL(verdict.old_failures), query_cell(row, "labels")});
+    return 0;
 }
 
 static int print_all_runs(struct client *client, enum row_format format, struct error *err)
 {
+    static const char *const columns[] = {"id",     "name",    "submitted_by", "submitted_at",
+                                          "state",  "verdict", "jobs",         "done",
+                                          "failed", "known",   "old",          "labels"};
     struct source *source = client_source(client, err);
     if (!source)
         return -1;
     SCOPED(query_close)
-    struct query *rows = QUERY_PAGED(
-        source, "id",
-        "SELECT id, name, submitted_by, submitted_at, state, jobs, done,"
-        "  (SELECT sum(failed + crashed + timed_out) FROM targets WHERE run = runs.id) AS failed,"
-        "  labels FROM runs WHERE kind = ?1",
-        TEXT_CELL("submitted"));
-    return query_print(rows, stdout, format, err);
+    struct query *rows =
+        QUERY_PAGED(source, "id",
+                    "SELECT " VERDICT_COLUMNS_SQL ", name, submitted_by, submitted_at,"
+                    "  finished_at, jobs, done, labels FROM runs WHERE kind = ?1",
+                    TEXT_CELL("submitted"));
+    struct printer *printer = printer_new(stdout, format, columns, G_N_ELEMENTS(columns));
+    int rc = 0;
+    while (rc == 0 && query_next(rows))
+        rc = print_past_run(printer, source, rows, err);
+    printer_finish(printer);
+    return rc < 0 ? -1 : query_check(rows, err);
 }
 
 static void note_fleet(const struct status_reply *status, struct arena *arena)
@@ -93,10 +130,10 @@ static int show_status(const struct invocation *call, struct error *err)
     const struct status_reply *reply = fetch_status(client, err);
     if (!reply)
         return -1;
-    if (reply->n_runs > 0 || format != FORMAT_TABLE)
-        print_queue(client, reply, format);
-    else
+    if (reply->n_runs == 0 && format == FORMAT_TABLE)
         puts("No run is queued or running; `gpufarm status --all` lists past runs.");
+    else if (print_queue(client, reply, format, err) < 0)
+        return -1;
     note_fleet(reply, client->arena);
     return EXIT_PASSED;
 }
@@ -163,6 +200,8 @@ static const struct command_option status_options[] = {
 const struct command command_status = {
     .name = "status",
     .summary = "List the runs that have not ended, and what blocks them",
+    .details = "`failed` counts new failures. Known ones, and the old ones that a run's baseline "
+               "has too, are counted apart.",
     .examples = "gpufarm status\n"
                 "gpufarm status --all --format json",
     .options = {status_options, format_options, local_options},

@@ -59,6 +59,10 @@ static void print_group(const struct text_report *report, const struct blamed *g
                group->cases == 1 ? "case" : "such as", group->case_key, report->id_prefix,
                group->result);
     print_field(out, "reason", group->reason);
+    if (group->new_failures < group->failures)
+        print_line(out, TONE_PLAIN,
+                   "  new      %" PRId64 " of %" PRId64 " failures; the rest are known or old",
+                   group->new_failures, group->failures);
     print_line(out, TONE_PLAIN, "  seen     failing in %zu of %zu environments",
                evidence->failing.n_items, evidence->failing.n_items + evidence->passing.n_items);
     print_causes(out, group);
@@ -91,15 +95,16 @@ static void print_row(struct printer *printer, const struct blamed *group, const
                                 TEXT_CELL(finding_names[group->finding]), TEXT_CELL(factors->str),
                                 TEXT_CELL(failing->str), TEXT_CELL(passing->str), TEXT_CELL(lines),
                                 TEXT_CELL(result), TEXT_CELL(group->case_key),
-                                TEXT_CELL(group->reason)});
+                                TEXT_CELL(group->reason), INT_CELL(group->new_failures)});
 }
 
 void blame_report(const struct text_report *report, const struct blame *blame,
                   enum row_format format)
 {
     static const char *const columns[] = {
-        "op",         "status",      "cases",    "failures", "intermittent", "finding", "factors",
-        "fails_with", "passes_with", "commands", "result",   "case_key",     "reason",
+        "op",      "status",   "cases",      "failures",     "intermittent",
+        "finding", "factors",  "fails_with", "passes_with",  "commands",
+        "result",  "case_key", "reason",     "new_failures",
     };
     if (format != FORMAT_TABLE) {
         struct printer *printer = printer_new(report->out, format, columns, G_N_ELEMENTS(columns));

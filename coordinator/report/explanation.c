@@ -47,6 +47,8 @@ static void print_heading(FILE *out, struct query *row, const char *id_prefix)
     print_setting(out, row, "case", "case_key");
     print_setting(out, row, "reason", "reason");
     print_setting(out, row, "known", "known_reason");
+    if (query_int(row, "old"))
+        print_field(out, "old", "it failed in the run's baseline too");
     g_autofree char *run = g_strdup_printf("%s%" PRId64 ", at %s", id_prefix, query_int(row, "run"),
                                            query_text(row, "finished_at"));
     print_field(out, "run", run);

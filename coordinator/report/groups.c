@@ -156,32 +156,31 @@ static bool is_word_character(char character)
     return g_ascii_isalnum(character) || character == '_';
 }
 
-static bool starts_with_word(const char *text, const char *word)
+static bool is_nonfinite(const char *word, size_t length)
 {
-    return g_ascii_tolower(*text) == *word && g_ascii_strncasecmp(text, word, strlen(word)) == 0 &&
-           !is_word_character(text[strlen(word)]);
-}
-
-/* NULL if no number starts here. */
-static const char *end_of_number(const char *text, bool is_in_word)
-{
-    const char *digits = text + (*text == '-' || *text == '+');
-    bool starts_word = !is_in_word || digits > text;
-    if (!g_ascii_isdigit(*digits) &&
-        !(starts_word && (starts_with_word(digits, "nan") || starts_with_word(digits, "inf"))))
-        return NULL;
-    char *end = NULL;
-    g_ascii_strtod(digits, &end);
-    return end[-1] == '.' ? end - 1 : end; /* that is a full stop */
+    return length == strlen("nan") && (g_ascii_strncasecmp(word, "nan", length) == 0 ||
+                                       g_ascii_strncasecmp(word, "inf", length) == 0);
 }
 
 void reason_blank_numbers(const char *reason, GString *out)
 {
+    const char *uncopied = reason;
     for (const char *next = reason; *next;) {
-        const char *end = end_of_number(next, next > reason && is_word_character(next[-1]));
-        g_string_append_c(out, end ? '#' : *next);
-        next = end ? end : next + 1;
+        size_t letters = 0;
+        while (g_ascii_isalpha(next[letters]))
+            letters++;
+        if (!g_ascii_isdigit(*next) &&
+            !(is_nonfinite(next, letters) && !is_word_character(next[letters]))) {
+            next += MAX(letters, 1);
+            continue;
+        }
+        bool has_sign = next > uncopied && (next[-1] == '-' || next[-1] == '+');
+        g_string_append_c(g_string_append_len(out, uncopied, next - has_sign - uncopied), '#');
+        char *end = NULL;
+        g_ascii_strtod(next, &end);
+        uncopied = next = end[-1] == '.' ? end - 1 : end; /* that is a full stop */
     }
+    g_string_append(out, uncopied);
 }
 
 /* What the results of a group share. */

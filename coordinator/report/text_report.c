@@ -45,7 +45,7 @@ static int print_versions(const struct text_report *report, int64_t run, struct 
     struct query *rows =
         QUERY(report->source,
               "SELECT DISTINCT stack, device, " VERSIONS_SQL " AS versions FROM environments "
-              "WHERE versions <> '' AND id IN (SELECT environment FROM results WHERE run = ?1) "
+              "WHERE versions <> '' AND id IN (SELECT environment FROM result WHERE run = ?1) "
               "ORDER BY device, " VERSIONS_ORDER_SQL ", stack",
               INT_CELL(run));
     while (query_next(rows))
@@ -281,7 +281,7 @@ int text_report_results(const struct text_report *report, int64_t run, enum row_
         "SELECT ?2 || 'r' || id AS result, id, run, job, op, params, case_key, mode, status,"
         "  reason, flaky, known, disturbed, score, time_us, time_low_us, time_high_us, digest,"
         "  host, device, device_uuid, arch, driver, cuda, libcuda, stack, cublas, cusolver,"
-        "  openblas, env, code_hash, oracle, method, limit_override, finished_at "
+        "  openblas, env, code_hash, oracle, method, limit_override, finished_at, old "
         "FROM results WHERE run = ?1";
     SCOPED(query_close)
     struct query *rows = QUERY_PAGED(report->source, "job", format == FORMAT_TABLE ? brief : whole,

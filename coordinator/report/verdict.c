@@ -1,5 +1,7 @@
 #include "coordinator/report/verdict.h"
 
+#include <string.h>
+
 #include "schema/base/text.h"
 
 static const char *const words[] = {
@@ -18,20 +20,31 @@ struct verdict verdict_of_summary(const struct summary *summary)
                             worse + summary->against[SPEED_SLOWER]};
 }
 
+static int work_out(struct source *source, int64_t run, struct verdict *verdict, struct error *err)
+{
+    SCOPED(arena_free) struct arena *arena = arena_new();
+    struct summary summary;
+    if (summary_load(source, run, arena, &summary, err) < 0)
+        return -1;
+    *verdict = verdict_of_summary(&summary);
+    return 0;
+}
+
 int verdict_of_row(struct source *source, struct query *row, struct verdict *verdict,
                    struct error *err)
 {
     int stored = text_find(query_text(row, "verdict"), words, G_N_ELEMENTS(words));
-    if (stored >= 0) {
-        *verdict = (struct verdict){(enum exit_status)stored, query_int(row, "new_failures"),
-                                    query_int(row, "known_failures"),
-                                    query_int(row, "old_failures"), query_int(row, "regressions")};
+    *verdict = (struct verdict){stored < 0 ? EXIT_INCOMPLETE : (enum exit_status)stored,
+                                query_int(row, "new_failures"), query_int(row, "known_failures"),
+                                query_int(row, "old_failures"), query_int(row, "regressions")};
+    if (stored >= 0 || strcmp(query_text(row, "state"), run_state_names[RUN_QUEUED]) == 0)
         return 0;
-    }
-    SCOPED(arena_free) struct arena *arena = arena_new();
-    struct summary summary;
-    if (summary_load(source, query_int(row, "id"), arena, &summary, err) < 0)
-        return -1;
-    *verdict = verdict_of_summary(&summary);
-    return 0;
+    return work_out(source, query_int(row, "id"), verdict, err);
+}
+
+int verdict_of_progress(struct source *source, const struct run_progress *run,
+                        struct verdict *verdict, struct error *err)
+{
+    *verdict = (struct verdict){.status = EXIT_INCOMPLETE};
+    return run->failed > 0 ? work_out(source, run->run, verdict, err) : 0;
 }

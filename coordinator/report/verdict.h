@@ -11,11 +11,15 @@ struct verdict {
 };
 
 /* What verdict_of_row needs of `runs`. */
-#define VERDICT_COLUMNS_SQL "id, verdict, new_failures, known_failures, old_failures, regressions"
+#define VERDICT_COLUMNS_SQL \
+    "id, state, verdict, new_failures, known_failures, old_failures, regressions"
 
 struct verdict verdict_of_summary(const struct summary *summary);
 /* The stored verdict, or else the run's as it stands now. */
 int verdict_of_row(struct source *source, struct query *row, struct verdict *verdict,
                    struct error *err);
+/* Only the counts of failures, which cost nothing while the run has none. */
+int verdict_of_progress(struct source *source, const struct run_progress *run,
+                        struct verdict *verdict, struct error *err);
 /* "passed", "failed" or "incomplete", as in the `runs` view. */
 const char *verdict_word(enum exit_status status);

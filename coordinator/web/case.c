@@ -32,7 +32,8 @@ static struct chart_point read_point(struct page *page, struct query *row)
                     arena_textn(page->arena, versions, strcspn(versions, ",")),
                     page_variables(page, query_text(row, "env"))},
         .date = page_date(page, query_text(row, "finished_at")),
-        .mark = status_mark(query_text(row, "status"), query_int(row, "known")),
+        .mark = status_mark(query_text(row, "status"),
+                            query_int(row, "known") || query_int(row, "old")),
         .low = NAN,
         .high = NAN,
         .expected = NAN,
@@ -45,7 +46,7 @@ static int read_charts(struct page *page, struct chart *errors, struct chart *ti
     SCOPED(query_close)
     struct query *rows =
         QUERY(page->source,
-              RECENT_SQL "SELECT id, place, stack, versions, env, finished_at, status, known,"
+              RECENT_SQL "SELECT id, place, stack, versions, env, finished_at, status, known, old,"
                          "  rmse, expected_rmse, time_us, time_low_us, time_high_us, disturbed "
                          "FROM recent WHERE status NOT IN ('error', 'unsupported') "
                          "ORDER BY " BAND_ORDER_SQL ", finished_at, id",
@@ -110,6 +111,7 @@ static void write_release(struct page *page, struct query *row)
     page_count_cell(page, query_int(row, "results"), MARK_NONE);
     page_count_cell(page, query_int(row, "failures"), MARK_BAD);
     page_count_cell(page, query_int(row, "known_failures"), MARK_KNOWN);
+    page_count_cell(page, query_int(row, "old_failures"), MARK_KNOWN);
     MARKUP(page->out, "<td class=\"tight\">");
     page_status(page, row);
     MARKUP(page->out, " ");
@@ -127,16 +129,18 @@ static int write_releases(struct page *page, struct error *err)
     SCOPED(query_close)
     struct query *rows =
         QUERY(page->source,
-              RECENT_SQL "SELECT max(id) AS newest, place, stack, env, versions, status, known,"
-                         "  finished_at, score, rmse, expected_rmse, count(*) AS results,"
-                         "  sum(status IN ('fail', 'crash', 'timeout') AND NOT known) AS failures,"
-                         "  sum(known) AS known_failures "
-                         "FROM recent GROUP BY " BAND_ORDER_SQL " ORDER BY " BAND_ORDER_SQL,
+              RECENT_SQL
+              "SELECT max(id) AS newest, place, stack, env, versions, status, known, old,"
+              "  finished_at, score, rmse, expected_rmse, count(*) AS results,"
+              "  sum(status IN ('fail', 'crash', 'timeout') AND NOT known AND NOT old) AS failures,"
+              "  sum(known) AS known_failures, sum(old) AS old_failures "
+              "FROM recent GROUP BY " BAND_ORDER_SQL " ORDER BY " BAND_ORDER_SQL,
               INT_CELL(page->id), INT_CELL(RESULTS_SHOWN));
     MARKUP(page->out, "<h2>By device and release <small>at most the newest %d results</small></h2>",
            RESULTS_SHOWN);
-    page_open_table(page,
-                    "device|stack|>results|>failed|>known|newest|date|>score|>RMSE|>expected RMSE");
+    page_open_table(
+        page,
+        "device|stack|>results|>new failures|>known|>old|newest|date|>score|>RMSE|>expected RMSE");
     while (query_next(rows))
         write_release(page, rows);
     page_close_table(page);

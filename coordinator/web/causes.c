@@ -3,6 +3,7 @@
 #include "coordinator/web/page.h"
 
 #define GROUPS_SHOWN 100
+#define MOST_RESULTS_READ 90000 /* which keeps the page quick in any history */
 
 static void write_causes(struct page *page, const struct blamed *group)
 {
@@ -23,13 +24,14 @@ static void write_causes(struct page *page, const struct blamed *group)
 static void write_group(struct page *page, const struct blamed *group)
 {
     const struct evidence *evidence = &group->evidence;
-    MARKUP(page->out, "<tr><td>");
+    MARKUP(page->out, "<tr><td class=\"prose\">");
     write_causes(page, group);
     MARKUP(page->out, "</td><td>%s%s</td>", group->is_intermittent ? "intermittent " : "",
            status_names[group->status]);
-    page_count_cell(page, group->cases, MARK_NONE);
-    MARKUP(page->out, "<td class=\"number\">%zu of %zu</td><td>", evidence->failing.n_items,
-           evidence->failing.n_items + evidence->passing.n_items);
+    page_count_cell(page, group->new_failures, MARK_BAD);
+    page_count_cell(page, group->failures - group->new_failures, MARK_KNOWN);
+    MARKUP(page->out, "<td class=\"number\">%zu of %zu</td><td class=\"prose\">",
+           evidence->failing.n_items, evidence->failing.n_items + evidence->passing.n_items);
     page_result_link(page, group->result);
     MARKUP(page->out, " <code>%s</code><p class=\"faint\">%s</p></td></tr>\n",
            page_case(page, group->case_key), group->reason);
@@ -42,14 +44,19 @@ int render_causes(struct page *page, struct error *err)
         QUERY(page->source, "SELECT id FROM runs WHERE id = ?1", INT_CELL(page->id));
     struct blame blame;
     if (query_expect(run, err, "this history has no run %" PRId64, page->id) < 0 ||
-        blame_load(page->source, page->id, page->arena, &blame, err) < 0)
+        blame_load(page->source, page->id, MOST_RESULTS_READ, page->arena, &blame, err) < 0)
         return -1;
     page_open_heading(page, "Failures by cause");
     MARKUP(page->out, "</h1><p class=\"faint\">The failures of ");
     page_link(page, PAGE_RUN, page->id, arena_printf(page->arena, "run %" PRId64, page->id));
-    MARKUP(page->out, ", known ones included, against every environment in which their cases have "
+    MARKUP(page->out, ", set against every environment in which their cases have "
                       "run. A cause is the simplest account of those, not a proof.</p>");
-    page_open_table(page, "cause|status|>cases|>failing environments|such as");
+    if (blame.cases_weighed < blame.cases)
+        MARKUP(page->out,
+               "<p>Only %s of the %s failing cases are counted here, taken evenly from all; the "
+               "command below weighs every one.</p>",
+               page_count(page, blame.cases_weighed), page_count(page, blame.cases));
+    page_open_table(page, "cause|status|>new failures|>known or old|>failing environments|such as");
     for (size_t i = 0; i < MIN(blame.n_groups, GROUPS_SHOWN); i++)
         write_group(page, blame.groups[i]);
     page_close_table(page);

@@ -141,6 +141,15 @@ static void write_lines(struct page *page, const char *text, const char *separat
         MARKUP(page->out, "<small>%s</small>", *line);
 }
 
+/* Variables that every column has tell none apart, so they are named once, under the grid. */
+static const char *shared_variables(struct column *const *columns, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (strcmp(columns[i]->variables, columns[0]->variables) != 0)
+            return "";
+    return columns[0]->variables;
+}
+
 static void write_headings(struct page *page, struct column *const *columns, size_t count)
 {
     MARKUP(page->out, "<thead><tr><td></td>");
@@ -151,10 +160,12 @@ static void write_headings(struct page *page, struct column *const *columns, siz
                columns[first]->device);
     }
     MARKUP(page->out, "</tr><tr><td></td>");
+    bool variables_differ = !*shared_variables(columns, count);
     for (size_t i = 0; i < count; i++) {
         MARKUP(page->out, "<th>%s", columns[i]->stack);
         write_lines(page, columns[i]->versions, ", ");
-        write_lines(page, columns[i]->variables, " ");
+        if (variables_differ)
+            write_lines(page, columns[i]->variables, " ");
         MARKUP(page->out, "</th>");
     }
     MARKUP(page->out, "</tr></thead>\n");
@@ -206,6 +217,9 @@ static void write_board(const struct board *board)
     MARKUP(page->out, "</table><p class=\"legend\">");
     for (enum mark mark = 0; mark < MARKS; mark++)
         page_badge(page, mark, mark_meanings[mark]);
+    const char *variables = shared_variables(columns, board->columns->len);
+    if (*variables)
+        MARKUP(page->out, "<small>all with %s</small>", variables);
     MARKUP(page->out, "</p></div>\n");
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "coordinator/report/standing.h"
+#include "coordinator/report/verdict.h"
 #include "coordinator/web/observer.h"
 #include "schema/base/text.h"
 
@@ -99,27 +100,74 @@ static int write_results(GString *out, struct source *source, struct error *err)
     return query_check(rows, err);
 }
 
+/* The samples of one metric must stand together, so each has its own text. */
+enum {
+    LAST_RESULTS,
+    LAST_FAILURES,
+    LAST_REGRESSIONS,
+    LAST_EXIT_STATUS,
+    LAST_FINISHED,
+    LAST_METRICS
+};
+
+static const struct pair last_metrics[LAST_METRICS] = {
+    [LAST_RESULTS] = {"last_run_results", "The results of the newest ended run of a name."},
+    [LAST_FAILURES] = {"last_run_failures",
+                       "Its failures: new, known, or old since its baseline has them."},
+    [LAST_REGRESSIONS] = {"last_run_regressions",
+                          "Its new failures, lost support, drift and slower times."},
+    [LAST_EXIT_STATUS] = {"last_run_exit_status",
+                          "0 if it passed, 1 if it failed, 3 if it is incomplete."},
+    [LAST_FINISHED] = {"last_run_finished_seconds", "When it ended."},
+};
+
+static void add_last_run(GString *const *texts, struct query *row, const struct verdict *verdict)
+{
+    const struct pair name = {"name", query_text(row, "name")};
+    add_statuses(texts[LAST_RESULTS], last_metrics[LAST_RESULTS].name, "name", row);
+    const char *const ages[] = {"new", "known", "old"};
+    const int64_t failures[] = {verdict->new_failures, verdict->known_failures,
+                                verdict->old_failures};
+    for (size_t i = 0; i < G_N_ELEMENTS(ages); i++) {
+        const struct pair labels[] = {name, {"kind", ages[i]}};
+        add_sample(texts[LAST_FAILURES], last_metrics[LAST_FAILURES].name, labels,
+                   G_N_ELEMENTS(labels), failures[i]);
+    }
+    const int64_t values[LAST_METRICS] = {[LAST_REGRESSIONS] = verdict->regressions,
+                                          [LAST_EXIT_STATUS] = verdict->status,
+                                          [LAST_FINISHED] = query_int(row, "finished_s")};
+    for (int metric = LAST_REGRESSIONS; metric < LAST_METRICS; metric++)
+        add_sample(texts[metric], last_metrics[metric].name, &name, 1, values[metric]);
+}
+
+/* A run that expired or was blocked counts, or its name would go on showing an older pass. */
 static int write_last_runs(GString *out, struct source *source, struct error *err)
 {
     SCOPED(query_close)
     struct query *rows = QUERY(
         source,
-        "SELECT name, CAST(strftime('%s', finished_at) AS INTEGER) AS finished_s, " STATUS_SUMS_SQL
-        "FROM (SELECT max(id) AS newest, name, finished_at FROM runs"
-        "  WHERE kind = 'submitted' AND state = 'finished' GROUP BY name ORDER BY 1 DESC LIMIT ?1) "
-        "JOIN targets ON run = newest GROUP BY newest",
+        "SELECT r.*, CAST(strftime('%s', finished_at) AS INTEGER) AS finished_s, " STATUS_SUMS_SQL
+        "FROM (SELECT " VERDICT_COLUMNS_SQL ", name, finished_at FROM runs WHERE id IN ("
+        "  SELECT max(id) FROM runs WHERE kind = 'submitted'"
+        "  AND state IN ('finished', 'expired', 'blocked') GROUP BY name ORDER BY 1 DESC LIMIT ?1)"
+        ") AS r JOIN targets ON run = r.id GROUP BY r.id",
         INT_CELL(NAMES_SHOWN));
-    g_autoptr(GString) times = g_string_new(NULL);
-    declare(out, "last_run_results", "The results of the newest finished run of a name.");
-    declare(times, "last_run_finished_seconds", "When the newest finished run of a name ended.");
-    while (query_next(rows)) {
-        add_statuses(out, "last_run_results", "name", rows);
-        add_sample(times, "last_run_finished_seconds",
-                   &(struct pair){"name", query_text(rows, "name")}, 1,
-                   query_int(rows, "finished_s"));
+    GString *texts[LAST_METRICS];
+    for (int metric = 0; metric < LAST_METRICS; metric++) {
+        texts[metric] = g_string_new(NULL);
+        declare(texts[metric], last_metrics[metric].name, last_metrics[metric].value);
     }
-    g_string_append(out, times->str);
-    return query_check(rows, err);
+    int rc = 0;
+    while (rc == 0 && query_next(rows)) {
+        struct verdict verdict;
+        rc = verdict_of_row(source, rows, &verdict, err);
+        add_last_run(texts, rows, &verdict);
+    }
+    for (int metric = 0; metric < LAST_METRICS; metric++) {
+        g_string_append(out, texts[metric]->str);
+        g_string_free(texts[metric], TRUE);
+    }
+    return rc < 0 ? -1 : query_check(rows, err);
 }
 
 int metrics_write(GString *out, const struct home *home, struct error *err)

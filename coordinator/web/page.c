@@ -15,14 +15,21 @@ const char *const mark_classes[MARKS] = {
     [MARK_GOOD] = "good", [MARK_NONE] = "none",
 };
 
-enum mark status_mark(const char *status, bool is_known)
+enum mark status_mark(const char *status, bool is_excused)
 {
     enum status value = status_from_name(status);
     if (status_is_failure(value))
-        return is_known ? MARK_KNOWN : MARK_BAD;
+        return is_excused ? MARK_KNOWN : MARK_BAD;
     if (value == STATUS_ERROR)
         return MARK_WARNING;
     return value == STATUS_PASS ? MARK_GOOD : MARK_NONE;
+}
+
+enum mark exit_status_mark(enum exit_status status)
+{
+    if (status == EXIT_PASSED)
+        return MARK_GOOD;
+    return status == EXIT_FAILED ? MARK_BAD : MARK_WARNING;
 }
 
 void page_open_link(struct page *page, enum page_kind kind, int64_t id)
@@ -63,9 +70,10 @@ void page_badge(struct page *page, enum mark mark, const char *text)
 void page_status(struct page *page, struct query *row)
 {
     const char *status = query_text(row, "status");
-    bool is_known = query_int(row, "known");
-    page_badge(page, status_mark(status, is_known),
-               is_known ? arena_printf(page->arena, "known %s", status) : status);
+    bool is_old = query_int(row, "old"), is_excused = is_old || query_int(row, "known");
+    page_badge(page, status_mark(status, is_excused),
+               is_excused ? arena_printf(page->arena, "%s %s", is_old ? "old" : "known", status)
+                          : status);
 }
 
 void page_fact(struct page *page, const char *name, const char *text)
@@ -81,10 +89,9 @@ void page_command(struct page *page, const char *command)
 
 void page_verdict(struct page *page, enum exit_status status, const char *lines)
 {
-    enum mark mark = status == EXIT_FAILED ? MARK_BAD : MARK_WARNING;
     const char *newline = strrchr(lines, '\n');
     MARKUP(page->out, "<div class=\"verdict\"><strong class=\"%s\">%s</strong>",
-           mark_classes[status == EXIT_PASSED ? MARK_GOOD : mark], newline ? newline + 1 : lines);
+           mark_classes[exit_status_mark(status)], newline ? newline + 1 : lines);
     if (newline)
         MARKUP(page->out, "<p>%s</p>", arena_textn(page->arena, lines, (size_t)(newline - lines)));
     MARKUP(page->out, "</div>");
@@ -118,6 +125,12 @@ void page_close_table(struct page *page)
 void page_cell(struct page *page, const char *text)
 {
     MARKUP(page->out, "<td>%s</td>", text);
+}
+
+void page_prose_cell(struct page *page, const char *text)
+{
+    MARKUP(page->out, "<td class=\"%s\">%s</td>", text_empty(text) ? "" : "prose",
+           text ? text : "");
 }
 
 void page_count_cell(struct page *page, int64_t count, enum mark mark)

@@ -22,6 +22,7 @@ enum page_kind {
 
 /* The pages of a report's file. */
 struct binder;
+struct summary;
 
 struct page {
     enum page_kind kind;
@@ -33,6 +34,8 @@ struct page {
 
     const struct status_reply *status; /* for the pages that need_status */
     const char *before, *after;        /* the sides of a comparison, or NULL */
+
+    const struct summary *summary; /* of a run's page, if the caller has loaded it; or NULL */
 
     struct binder *binder; /* NULL over HTTP */
     int depth;             /* in a file: how many links away from its run */
@@ -49,7 +52,8 @@ renderer render_overview, render_runs, render_bisections, render_compare, render
 enum mark { MARK_BAD, MARK_WARNING, MARK_KNOWN, MARK_GOOD, MARK_NONE, MARKS };
 extern const char *const mark_classes[MARKS];
 
-enum mark status_mark(const char *status, bool is_known);
+enum mark status_mark(const char *status, bool is_excused);
+enum mark exit_status_mark(enum exit_status status);
 
 /* Writes `<a href=...>`, without the address if the page is not in this file. */
 void page_open_link(struct page *page, enum page_kind kind, int64_t id);
@@ -60,7 +64,7 @@ void page_result_link(struct page *page, int64_t result);
 /* Sets the title, and opens the `<h1>`. */
 void page_open_heading(struct page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void page_badge(struct page *page, enum mark mark, const char *text);
-/* A result's status, from its `status` and `known`. */
+/* A result's status, from its `status`, `known` and `old`. */
 void page_status(struct page *page, struct query *row);
 /* A term of a `<dl>`, unless the text is empty. */
 void page_fact(struct page *page, const char *name, const char *text);
@@ -73,6 +77,8 @@ void page_labels(struct page *page, const char *labels_json);
 void page_open_table(struct page *page, const char *headings);
 void page_close_table(struct page *page);
 void page_cell(struct page *page, const char *text);
+/* For sentences, which a narrow window must not squeeze into a sliver. */
+void page_prose_cell(struct page *page, const char *text);
 /* A zero is faint, and any other count has the mark's colour. */
 void page_count_cell(struct page *page, int64_t count, enum mark mark);
 void page_real_cell(struct page *page, double value);

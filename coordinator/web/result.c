@@ -9,6 +9,7 @@
 #include "coordinator/web/sections.h"
 
 #define NEIGHBOURS_SHOWN 10
+#define NEIGHBOURS_SEARCHED 2000
 
 static void write_heading(struct page *page, struct query *row)
 {
@@ -28,6 +29,8 @@ static void write_heading(struct page *page, struct query *row)
            status_meanings[status_from_name(query_text(row, "status"))], query_text(row, "reason"));
     if (query_int(row, "known"))
         MARKUP(page->out, "<p>Known: %s</p>", query_text(row, "known_reason"));
+    if (query_int(row, "old"))
+        MARKUP(page->out, "<p>It failed in the run's baseline too.</p>");
     MARKUP(page->out, "</div>");
 }
 
@@ -166,14 +169,14 @@ static int write_environment(struct page *page, struct query *row, struct error 
 static int write_neighbours(struct page *page, struct query *row, struct error *err)
 {
     SCOPED(query_close)
-    struct query *rows =
-        QUERY(page->source,
-              "SELECT id, status, known, case_key, score FROM results WHERE run = ?1 "
-              "AND status <> 'pass' AND status IN ('fail', 'crash', 'timeout') AND target = ?2 AND "
-              "op = ?3 "
-              "AND +job > ?4 ORDER BY +job LIMIT ?5",
-              query_cell(row, "run"), query_cell(row, "target"), query_cell(row, "op"),
-              query_cell(row, "job"), INT_CELL(NEIGHBOURS_SHOWN));
+    struct query *rows = QUERY(
+        page->source,
+        "SELECT id, status, known, old, case_key, score FROM results WHERE id IN ("
+        "  SELECT id FROM result WHERE run = ?1 AND status <> 'pass' AND status = ?2"
+        "  AND id > ?3 ORDER BY id LIMIT ?4) AND +target = ?5 AND op = ?6 ORDER BY id LIMIT ?7",
+        query_cell(row, "run"), query_cell(row, "status"), INT_CELL(page->id),
+        INT_CELL(NEIGHBOURS_SEARCHED), query_cell(row, "target"), query_cell(row, "op"),
+        INT_CELL(NEIGHBOURS_SHOWN));
     if (!query_next(rows))
         return query_check(rows, err);
     MARKUP(page->out,

@@ -45,7 +45,9 @@ static void write_group(struct page *page, const struct summary *summary, const 
 {
     const char *status = status_names[group->status];
     MARKUP(page->out, "<tr><td>");
-    page_badge(page, status_mark(status, group->known_entry || group->is_old), status);
+    const char *age = group->known_entry ? "known " : "";
+    page_badge(page, status_mark(status, group->known_entry || group->is_old),
+               arena_printf(page->arena, "%s%s", group->is_old ? "old " : age, status));
     MARKUP(page->out, "</td>");
     page_count_cell(page, group->count, MARK_NONE);
 
@@ -89,9 +91,8 @@ static void write_groups(struct page *page, const struct summary *summary, enum 
 static void write_targets(struct page *page, const struct summary *summary)
 {
     MARKUP(page->out, "<h2>What was checked</h2>");
-    page_open_table(
-        page,
-        "device and stack|>passed|>failed|>known|>old|>unsupported|>errors|>not run|>left out");
+    page_open_table(page, "device and stack|>passed|>new "
+                          "failures|>known|>old|>unsupported|>errors|>not run|>left out");
     for (size_t i = 0; i < summary->n_targets; i++) {
         const struct job_counts *counts = &summary->targets[i].counts;
         MARKUP(page->out, "<tr><td>%s</td>", target_title(&summary->targets[i], page->arena));
@@ -108,28 +109,36 @@ static void write_targets(struct page *page, const struct summary *summary)
     page_close_table(page);
 }
 
-int render_run(struct page *page, struct error *err)
+static int write_run(struct page *page, const struct summary *summary, struct error *err)
 {
-    struct summary summary;
-    if (summary_load(page->source, page->id, page->arena, &summary, err) < 0 ||
-        write_heading(page, &summary, err) < 0)
+    if (write_heading(page, summary, err) < 0)
         return -1;
-    g_autoptr(GHashTable) old = old_failures(summary.baseline);
+    g_autoptr(GHashTable) old = old_failures(summary->baseline);
     if (section_grid(page, &page->id, 1, old, err) < 0)
         return -1;
-    write_groups(page, &summary, URGENCY_NEW_FAILURE);
+    write_groups(page, summary, URGENCY_NEW_FAILURE);
     if (section_bisections(page, NOTES_OF_FAILURES, page->id, err) < 0)
         return -1;
-    write_groups(page, &summary, URGENCY_ERROR);
-    if (summary.baseline) {
+    write_groups(page, summary, URGENCY_ERROR);
+    if (summary->baseline) {
         MARKUP(page->out, "<h2>Against the baseline <small>%s</small></h2>",
-               summary.baseline->before.text);
-        section_changes(page, summary.baseline);
+               summary->baseline->before.text);
+        section_changes(page, summary->baseline);
     }
-    write_groups(page, &summary, URGENCY_KNOWN_FAILURE);
-    if (summary.matrix.mode == MODE_PERF && section_times(page, err) < 0)
+    write_groups(page, summary, URGENCY_KNOWN_FAILURE);
+    if (summary->matrix.mode == MODE_PERF && section_times(page, err) < 0)
         return -1;
-    write_targets(page, &summary);
-    write_groups(page, &summary, URGENCY_UNSUPPORTED);
+    write_targets(page, summary);
+    write_groups(page, summary, URGENCY_UNSUPPORTED);
     return 0;
+}
+
+int render_run(struct page *page, struct error *err)
+{
+    if (page->summary)
+        return write_run(page, page->summary, err);
+    struct summary summary;
+    if (summary_load(page->source, page->id, page->arena, &summary, err) < 0)
+        return -1;
+    return write_run(page, &summary, err);
 }

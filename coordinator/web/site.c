@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "coordinator/report/summary.h"
 #include "schema/base/text.h"
 
 #define REFRESH_S 5
@@ -130,12 +131,13 @@ void site_write_error(struct markup *out, const struct error *problem)
     write_served(out, &page);
 }
 
-int site_write_report(struct markup *out, struct source *source, int64_t run, const char *id_prefix,
-                      struct error *err)
+int site_write_report(struct markup *out, struct source *source, const struct summary *summary,
+                      const char *id_prefix, struct error *err)
 {
     SCOPED(arena_free) struct arena *arena = arena_new();
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     struct binder binder = {arena, names, G_QUEUE_INIT};
+    int64_t run = summary->run;
     binder_add(&binder, PAGE_RUN, run, 0);
     open_document(out, arena_printf(arena, "Run %" PRId64, run), false);
     MARKUP(out,
@@ -148,6 +150,7 @@ int site_write_report(struct markup *out, struct source *source, int64_t run, co
         page->source = source;
         page->arena = page_arena;
         page->out = out;
+        page->summary = summary;
         page->id_prefix = id_prefix;
         MARKUP(out, "<article id=\"%s\">", page_name(page->kind, page->id, page_arena));
         rc = routes[page->kind].render(page, err);

@@ -14,5 +14,5 @@ const char *site_address(struct page *page, enum page_kind kind, int64_t id);
 int site_write_page(struct markup *out, struct page *page, struct error *err);
 void site_write_error(struct markup *out, const struct error *problem);
 /* A run's page with those that explain its failures. */
-int site_write_report(struct markup *out, struct source *source, int64_t run, const char *id_prefix,
-                      struct error *err);
+int site_write_report(struct markup *out, struct source *source, const struct summary *summary,
+                      const char *id_prefix, struct error *err);

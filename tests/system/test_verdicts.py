@@ -1,0 +1,115 @@
+"""What the coordinator stores about an ended run, and the lists and comparisons that rest on it."""
+
+import re
+
+from support.histories import History, Place
+from support.waiting import wait_for
+from support.web import Dashboard
+
+T4 = Place()
+
+
+def night(*statuses, place=T4):
+    return [(f"gemm n={n}", place, status) for n, status in enumerate(statuses)]
+
+
+def judge(farm):
+    """A coordinator looks for runs without a verdict when it starts."""
+    farm.server.stop()
+    farm.serve("--http", "0")
+    wait_until_judged(farm)
+    return Dashboard(farm)
+
+
+def wait_until_judged(home):
+    unjudged = "SELECT count(*) FROM runs WHERE verdict IS NULL"
+    wait_for(lambda: home.value(unjudged) == 0, "every run's verdict")
+
+
+def add_nights(farm):
+    """In the second, one failure is old, one known and one new, and one case has lost support."""
+    history = History(farm)
+    history.add_run(night("fail", "pass", "pass", "pass", "pass"))
+    history.add_run(night("fail", "fail", "fail", "unsupported", "pass"))
+    with history.db as db:
+        db.execute("""UPDATE run SET matrix = '{"baseline": "name=made-up"}' WHERE id = 2""")
+        db.execute("UPDATE result SET known = 1, known_entry = 1 WHERE run = 2 AND job = 1")
+
+
+def assert_lists_tell_failures_apart(farm, dashboard):
+    listed = farm.rows("status --all")[1]
+    assert [listed[key] for key in ("verdict", "failed", "known", "old")] == ["failed", 1, 1, 1]
+    row = re.search(r'href="\./run-2".*', dashboard.page("/runs"))[0]
+    assert re.findall(r'number (bad|known)">(\d+)', row) == [("bad", "1"), *[("known", "1")] * 2]
+    assert {
+        'gpufarm_last_run_exit_status{name="made-up"} 1',
+        'gpufarm_last_run_regressions{name="made-up"} 2',
+        'gpufarm_last_run_failures{name="made-up",kind="new"} 1',
+        'gpufarm_last_run_failures{name="made-up",kind="old"} 1',
+    } <= set(dashboard.page("/metrics").splitlines())
+
+
+def test_known_and_old_failures_are_apart_from_new_ones_everywhere(lab):
+    farm = lab.farm("--http", "0")
+    add_nights(farm)
+    assert farm.value("SELECT verdict FROM runs WHERE id = 2") is None
+    assert_lists_tell_failures_apart(farm, Dashboard(farm))
+
+    dashboard = judge(farm)
+    assert_lists_tell_failures_apart(farm, dashboard)
+    old = farm.value("SELECT id FROM results WHERE old")
+    assert old == farm.value("SELECT id FROM results WHERE run = 2 AND job = 0")
+    assert "old fail" in dashboard.page(f"/result-{old}")
+    assert "baseline too" in farm.gpufarm(f"explain r{old}").stdout
+    assert 'title="1 failed, 2 known or old, 1 passed, 1 unsupported"' in dashboard.page("/")
+    (group,) = farm.rows("blame 2")
+    assert (group["failures"], group["new_failures"]) == (3, 1)
+
+
+def test_an_import_is_judged_anew_and_a_prune_leaves_nothing(lab):
+    farm, other = lab.farm(), lab.farm(name="other")
+    add_nights(farm)
+    farm.gpufarm("export runs.db")
+    other.gpufarm("import runs.db")
+    wait_until_judged(other)
+    assert other.value("SELECT old_failures FROM runs WHERE id = 2") == 1
+    other.gpufarm("prune --older-than 1d")
+    assert other.value("SELECT (SELECT count(*) FROM verdict) + count(*) FROM old_failure") == 0
+
+
+def test_a_run_is_judged_when_it_ends(lab):
+    farm = lab.farm()
+    farm.gpufarm("submit gemm n=8 --device T4 --deadline 10ms --wait", status=3)
+    wait_until_judged(farm)
+    assert farm.value("SELECT verdict FROM runs") == "incomplete"
+
+
+def test_a_large_run_has_the_same_grid_from_its_stored_tallies(lab):
+    farm = lab.farm("--http", "0")
+    statuses = ["pass"] * 2497 + ["fail", "crash", "error"]
+    History(farm).add_run(night(*statuses) + night(*statuses[::-1], place=Place(cublas="12.6.4")))
+    counted = Dashboard(farm).page("/run-1")
+    assert counted.count('title="2 failed, 1 in error, 2497 passed"') == 2
+    assert judge(farm).page("/run-1") == counted
+    assert farm.value("SELECT sum(count) FROM tally") == 5000
+
+
+def test_an_older_run_is_passed_over_only_if_it_has_nothing_to_add(lab):
+    farm = lab.farm()
+    history = History(farm)
+    other_host = Place(host="node1", card="GPU-1")
+    history.add_run(night("pass", "pass", "pass"))
+    history.add_run(night("pass", "pass", place=other_host))
+    history.add_run(night("pass", "pass"))
+    history.add_run(night("pass", "error"))
+    history.add_run(night("fail", "fail", "fail"))
+    sides = ("name=made-up", "host=node1", "device=uuid=GPU-1")
+
+    def runs_before():
+        rows = [farm.rows("compare", side, 5, status=1) for side in sides]
+        return [[row["before"] for row in matches] for matches in rows]
+
+    before = runs_before()
+    assert before == [["r8", "r7", "r3"], ["r4", "r5", None], ["r4", "r5", None]]
+    judge(farm)
+    assert runs_before() == before
