@@ -3,6 +3,8 @@
 #include "coordinator/store/db.h"
 #include "schema/stack/host.h"
 
+#define COUNTS "jobs, left_out, passed, failed, crashed, timed_out, unsupported, errors"
+
 struct transfer_marks transfer_marks_take(struct store *store)
 {
     return (struct transfer_marks){
@@ -35,9 +37,20 @@ static int check_environments(struct store *store, int64_t mark, struct error *e
     return 0;
 }
 
+static int check_counts(struct store *store, int64_t mark, struct error *err)
+{
+    if (db_select_int(store,
+                      "SELECT count(*) FROM target WHERE run > ? "
+                      "AND (min(" COUNTS ") < 0 OR max(" COUNTS ") > ?)",
+                      ARGS(INT_CELL(mark), INT_CELL(INT32_MAX))))
+        return fail(err, ERR_INPUT, "one of its runs has a count of jobs that cannot be");
+    return 0;
+}
+
 int transfer_check(struct store *store, struct transfer_marks marks, struct error *err)
 {
-    if (check_view(store, "runs", "id", marks.run, err) < 0 ||
+    if (check_counts(store, marks.run, err) < 0 ||
+        check_view(store, "runs", "id", marks.run, err) < 0 ||
         check_view(store, "results", "id", marks.result, err) < 0 ||
         check_view(store, "timings", "result", marks.result, err) < 0)
         return -1;

@@ -148,6 +148,21 @@ def test_users_files_travel_with_their_runs_and_go_with_the_last_of_them(lab):
     assert [path.exists() for path in (used, fresh)] == [False, True]
 
 
+def test_a_damaged_export_leaves_the_history_readable(lab, home):
+    lab.home("island").gpufarm(f"run {CASES}")
+    lab.home("island").gpufarm("export runs.db")
+    for table, damage in {
+        "operation": "defaults = '{'",
+        "environment": "description = '[]'",
+        "target": "failed = -1",
+    }.items():
+        copy = lab.write(f"{table}.db", (lab.path / "runs.db").read_bytes())
+        with closing(sqlite3.connect(copy)) as export, export:
+            export.execute(f"UPDATE {table} SET {damage}")
+        assert "one of its" in home.gpufarm("import", copy, status=2).stderr
+    assert home.sql("SELECT * FROM results") == []
+
+
 def test_a_newer_history_is_refused(lab):
     farm = lab.farm()
     farm.server.stop()
