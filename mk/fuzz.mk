@@ -3,7 +3,8 @@ FUZZ_INPUTS ?= 10000
 FUZZ_SEED ?= 1
 FUZZER := $(BUILD)/tests/fuzz/fuzz
 
-$(FUZZER): $(call objects,$(wildcard tests/fuzz/*.c)) $(call layers,coordinator agent runner backends ops schema)
+$(FUZZER): $(call objects,$(wildcard tests/fuzz/*.c)) \
+	$(call layers,support coordinator agent runner backends ops schema)
 	@mkdir -p $(@D)
 	$(LINK)
 

@@ -1,27 +1,20 @@
 #include "coordinator/store/backup.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "coordinator/store/blobs.h"
 #include "coordinator/store/db.h"
 #include "coordinator/store/members.h"
 #include "coordinator/store/transfer.h"
 #include "schema/base/file.h"
+#include "schema/stack/folder.h"
 #include "schema/wire/transfer.h"
-
-#define OPEN_FOLDERS 8
 
 /* Writes the copy at `draft`. */
 typedef int draft_writer(const struct home *home, const char *draft, void *context,
                          struct error *err);
-
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *place)
-{
-    return remove(path);
-}
 
 /* The draft lies in a private folder beside `path`, so that moving it is atomic. */
 static int publish(const struct home *home, const char *path, draft_writer *write, void *context,
@@ -38,7 +31,7 @@ static int publish(const struct home *home, const char *path, draft_writer *writ
     int rc = write(home, draft, context, err) < 0 ? -1 : file_sync(draft, err);
     if (rc == 0 && rename(draft, absolute) < 0)
         rc = fail(err, ERR_HOST, "%s: %s", path, g_strerror(errno));
-    nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    folder_remove(folder);
     return rc < 0 ? -1 : file_sync(parent, err);
 }
 

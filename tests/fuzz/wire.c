@@ -1,76 +1,12 @@
 /* What peers send and what the daemons store: messages, tokens and records as JSON. */
-#include <math.h>
 #include <string.h>
 
-#include "schema/base/field.h"
 #include "schema/wire/credential.h"
 #include "schema/wire/message.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/support/random_record.h"
 
 #define SEEDS_PER_TYPE 4
-#define MAX_LIST_ITEMS 2
-
-#define ANY(random, table) (table)[g_rand_int_range(random, 0, G_N_ELEMENTS(table))]
-
-static const char *const TEXTS[] = {"", "gemm", "13.1.0.3", "GPU-0", "na\xc3\xafve \"x\"\n"};
-static const int64_t INTEGERS[] = {0, 1, -1, 300, INT32_MAX, INT64_MAX, INT64_MIN};
-static const double REALS[] = {0, -0.0, 0.1, 1e308, 5e-324, INFINITY, NAN};
-
-static void fill(const struct type *type, void *value, GRand *random, struct arena *arena);
-
-static void fill_field(const struct field *field, void *record, GRand *random, struct arena *arena)
-{
-    size_t count = g_rand_int_range(random, 0, MAX_LIST_ITEMS + 1);
-    struct span span =
-        field->is_list ? field_make_list(field, record, count, arena) : field_span(field, record);
-    for (size_t i = 0; i < span.count; i++)
-        fill(field->type, span_item(span, field, i), random, arena);
-}
-
-static void fill(const struct type *type, void *value, GRand *random, struct arena *arena)
-{
-    const char *text = ANY(random, TEXTS);
-    const struct cell cells[] = {NULL_CELL, INT_CELL(ANY(random, INTEGERS)),
-                                 REAL_CELL(ANY(random, REALS)), TEXT_CELL(text)};
-    switch (type->kind) {
-    case TYPE_BOOL:
-        *(bool *)value = g_rand_boolean(random);
-        break;
-    case TYPE_INT:
-        *(int64_t *)value = ANY(random, INTEGERS);
-        break;
-    case TYPE_REAL:
-        *(double *)value = ANY(random, REALS);
-        break;
-    case TYPE_TEXT:
-        *(const char **)value = text;
-        break;
-    case TYPE_BYTES:
-        *(struct bytes *)value = (struct bytes){text, strlen(text)};
-        break;
-    case TYPE_CELL:
-        *(struct cell *)value = ANY(random, cells);
-        break;
-    case TYPE_ENUM:
-        *(unsigned *)value = g_rand_int_range(random, 0, (gint32)type->count);
-        break;
-    case TYPE_RECORD:
-        for (size_t f = 0; f < type->count; f++)
-            fill_field(&type->fields[f], value, random, arena);
-        break;
-    }
-}
-
-static void *random_record(const struct type *type, GRand *random, struct arena *arena)
-{
-    void *record = arena_alloc(arena, 1, type->size);
-    fill(type, record, random, arena);
-    return record;
-}
-
-#define AS_BODY_TYPES(kind, request, reply) \
-    {[TO_COORDINATOR] = &request##_type, [FROM_COORDINATOR] = &reply##_type},
-static const struct type *const BODY_TYPES[MESSAGE_KINDS][2] = {FARM_MESSAGES(AS_BODY_TYPES)};
 
 static void add_messages(struct corpus *corpus)
 {
@@ -78,8 +14,8 @@ static void add_messages(struct corpus *corpus)
     for (int i = 0; i < MESSAGE_KINDS * SEEDS_PER_TYPE; i++) {
         enum message_kind kind = i / SEEDS_PER_TYPE;
         enum direction direction = i % 2 ? FROM_COORDINATOR : TO_COORDINATOR;
-        struct message message = {
-            kind, i, random_record(BODY_TYPES[kind][direction], corpus->random, arena)};
+        struct message message = {kind, i,
+                                  random_record(body_type(kind, direction), corpus->random, arena)};
         g_autoptr(GByteArray) frame = g_byte_array_new();
         message_encode(&message, direction, frame);
         corpus_add(corpus, frame->data, frame->len);
@@ -98,7 +34,7 @@ static int check_direction(struct bytes input, enum direction direction, struct 
     struct bytes encoded = {frame->data, frame->len};
     g_assert_cmpint(message_decode(encoded, direction, arena, &second, err), ==, 0);
     g_assert_true(first.kind == second.kind && first.id == second.id);
-    g_assert_true(record_equal(BODY_TYPES[first.kind][direction], first.body, second.body));
+    g_assert_true(record_equal(body_type(first.kind, direction), first.body, second.body));
     return 0;
 }
 

@@ -1,11 +1,7 @@
 #include "tests/support/scratch.h"
 
-#include <ftw.h>
-#include <stdio.h>
-
+#include "schema/stack/folder.h"
 #include "tests/support/check.h"
-
-#define OPEN_FOLDERS 16
 
 char *scratch_new(void)
 {
@@ -14,14 +10,8 @@ char *scratch_new(void)
     return path;
 }
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int kind, G_GNUC_UNUSED struct FTW *place)
-{
-    return remove(path);
-}
-
 void scratch_remove(char *path)
 {
-    assert_int_equal(nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS), 0);
+    folder_remove(path);
     g_free(path);
 }

@@ -73,7 +73,7 @@ def node(lab, farm):
     return Node(lab, farm)
 
 
-def test_results_outlast_an_outage_and_a_restart(node, farm):
+def leave_a_result_in_the_spool(node, farm):
     node.start()
     node.submit("2")
     node.holder()
@@ -81,6 +81,10 @@ def test_results_outlast_an_outage_and_a_restart(node, farm):
     node.release()
     wait_for(lambda: [path for path in node.spool() if path.stat().st_size], "a spooled result")
     node.daemon.stop(signal.SIGKILL)
+
+
+def test_results_outlast_an_outage_and_a_restart(node, farm):
+    leave_a_result_in_the_spool(node, farm)
 
     (saved,) = node.spool()
     torn = saved.with_name("9" + saved.name)
@@ -95,13 +99,7 @@ def test_results_outlast_an_outage_and_a_restart(node, farm):
 
 
 def test_results_for_another_farm_do_not_wedge_the_spool(node, farm, lab):
-    node.start()
-    node.submit("2")
-    node.holder()
-    farm.server.stop(signal.SIGKILL)
-    node.release()
-    wait_for(lambda: [path for path in node.spool() if path.stat().st_size], "a spooled result")
-    node.daemon.stop(signal.SIGKILL)
+    leave_a_result_in_the_spool(node, farm)
 
     node.farm = lab.farm(name="other")
     home = node.farm.enrol("agent", "stranger")

@@ -6,8 +6,8 @@
 #include "kernels/ops/blas/gemm.h"
 #include "kernels/portable/memory.h"
 #include "kernels/portable/random.h"
-#include "kernels/suites/catalog.h"
 #include "tests/support/check.h"
+#include "tests/support/cpu_bench.h"
 
 /* How a modelled gemm computes. All zeros is exact arithmetic and one rounding to nearest. */
 struct model {
@@ -79,11 +79,9 @@ static int run_unless_skipped(struct engine *engine, const struct task *const *t
 
 static int open_bench(void **state)
 {
-    struct library openblas = {.name = "openblas", .path = "libopenblas.so.0"};
     struct error err;
     struct bench *bench = *state = g_new0(struct bench, 1);
-    bench->cpu = cpu_open(&(struct stack){.libraries = &openblas, .n_libraries = 1}, &err);
-    check_that(bench->cpu, "%s\n", err.text);
+    bench->cpu = cpu_bench_engine();
     bench->functions = *bench->cpu->functions;
     bench->functions.run = run_unless_skipped;
     bench->engine = *bench->cpu;
@@ -101,28 +99,10 @@ static int close_bench(void **state)
     return 0;
 }
 
-static void add_case(struct bench *bench, const char *key, const struct call *call)
-{
-    struct test_case test;
-    struct error err;
-    assert_succeeds(case_parse(builtin_catalog(), key, window_arena(bench->window), &test, &err),
-                    err);
-    assert_true(window_add(bench->window, &test, call));
-}
-
-/* The result is good until the next run. */
-static struct result run_call(struct bench *bench, const char *key, const struct call *call)
-{
-    window_clear(bench->window);
-    add_case(bench, key, call);
-    window_run(bench->window);
-    return window_result(bench->window, 0, 0);
-}
-
 static struct result run_model(struct bench *bench, const char *key, struct model model)
 {
     bench->model = model;
-    return run_call(bench, key, &modelled_call);
+    return case_run(bench->window, key, &modelled_call);
 }
 
 static void assert_status(struct result result, enum status status, const char *key)
@@ -234,7 +214,7 @@ static void one_element_of_a_large_output_is_found_anywhere(void **state)
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         g_autofree char *key = g_strdup_printf("gemm m=530 n=515 k=500 %s", kinds[i]);
         bench->nudge = 0;
-        struct result result = run_call(bench, key, &call);
+        struct result result = case_run(bench->window, key, &call);
         assert_status(result, STATUS_PASS, key);
         assert_contains(result.method, "screened");
         const struct tally *tally = window_slot(bench->window, 0)->trial.checks[0].meter.tally;
@@ -243,7 +223,7 @@ static void one_element_of_a_large_output_is_found_anywhere(void **state)
             uint64_t index = place ? random_bits(i, place) : (uint64_t)extent.rows - 1;
             bench->nudged = extent_place(extent, (int64_t)(index % extent_volume(extent)));
             bench->nudge = place % 2 ? 0.05 : -0.05;
-            result = run_call(bench, key, &call);
+            result = case_run(bench->window, key, &call);
             g_autofree char *first = g_strdup_printf(
                 "\"wrong\":1,\"first\":[%d,%d,0]", (int)bench->nudged.row, (int)bench->nudged.col);
             assert_status(result, STATUS_FAIL, key);
@@ -264,7 +244,7 @@ static void one_element_is_found_among_coarse_or_very_long_sums(void **state)
     bench->nudged = place_of(1, 1, 0);
     bench->nudge = 0.05;
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        struct result result = run_call(bench, keys[i], &call);
+        struct result result = case_run(bench->window, keys[i], &call);
         assert_status(result, STATUS_FAIL, keys[i]);
         assert_contains(result.detail, "\"wrong\":1,\"first\":[1,1,0]");
     }
@@ -305,7 +285,7 @@ static void cases_in_one_window_do_not_disturb_each_other(void **state)
         alone[i] = run_model(bench, keys[i], (struct model){0});
     window_clear(bench->window);
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-        add_case(bench, keys[i], &modelled_call);
+        case_add(bench->window, keys[i], &modelled_call);
     window_run(bench->window);
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         struct result together = window_result(bench->window, i, 0);
@@ -348,6 +328,5 @@ int main(void)
         cmocka_unit_test(cases_in_one_window_do_not_disturb_each_other),
         cmocka_unit_test(the_generators_never_change),
     };
-    g_setenv("OPENBLAS_NUM_THREADS", "1", TRUE);
     return cmocka_run_group_tests(tests, open_bench, close_bench);
 }

@@ -1,16 +1,12 @@
 /* Records, messages and tokens. */
 #include "tests/support/check.h"
 
-#include <math.h>
-
 #include "schema/base/field.h"
 #include "schema/wire/codec.h"
 #include "schema/wire/credential.h"
 #include "schema/wire/message.h"
 #include "schema/wire/packed.h"
-
-#define AS_BODY_TYPES(kind, request, reply) [MSG_##kind] = {&request##_type, &reply##_type},
-static const struct type *const body_types[MESSAGE_KINDS][2] = {FARM_MESSAGES(AS_BODY_TYPES)};
+#include "tests/support/random_record.h"
 
 static size_t alignment_of(const struct type *type)
 {
@@ -51,46 +47,16 @@ static void every_table_covers_its_struct(void **state)
 {
     (void)state;
     for (size_t kind = 0; kind < MESSAGE_KINDS; kind++) {
-        assert_table_covers_struct(body_types[kind][TO_COORDINATOR]);
-        assert_table_covers_struct(body_types[kind][FROM_COORDINATOR]);
-    }
-}
-
-static void randomise(const struct type *type, void *value, GRand *random, struct arena *arena)
-{
-    static const double reals[] = {0, -0.0, 0.1, NAN, INFINITY, 5e-324};
-    static const int64_t ints[] = {0, -1, 200, INT64_MIN, INT64_MAX};
-    static const char *const texts[] = {"", "gemm n=8", "\xff\n"};
-    guint32 pick = g_rand_int(random);
-    struct cell cells[] = {NULL_CELL, INT_CELL(ints[pick % G_N_ELEMENTS(ints)]),
-                           REAL_CELL(reals[pick % G_N_ELEMENTS(reals)]),
-                           TEXT_CELL(texts[pick % G_N_ELEMENTS(texts)])};
-    const void *scalars[] = {[TYPE_BOOL] = &(bool){pick % 2},
-                             [TYPE_INT] = &cells[CELL_INT].integer,
-                             [TYPE_REAL] = &cells[CELL_REAL].real,
-                             [TYPE_TEXT] = &cells[CELL_TEXT].text,
-                             [TYPE_BYTES] = &(struct bytes){"a\0b", pick % 4},
-                             [TYPE_CELL] = &cells[g_rand_int(random) % G_N_ELEMENTS(cells)],
-                             [TYPE_ENUM] = &(unsigned){pick % MAX(type->count, 1)}};
-    if (type->kind != TYPE_RECORD) {
-        memcpy(value, scalars[type->kind], type->size);
-        return;
-    }
-    for (const struct field *field = type->fields; field < type->fields + type->count; field++) {
-        struct span span = field->is_list
-                               ? field_make_list(field, value, g_rand_int(random) % 3, arena)
-                               : field_span(field, value);
-        for (size_t i = 0; i < span.count; i++)
-            randomise(field->type, span_item(span, field, i), random, arena);
+        assert_table_covers_struct(body_type(kind, TO_COORDINATOR));
+        assert_table_covers_struct(body_type(kind, FROM_COORDINATOR));
     }
 }
 
 static void assert_round_trip(enum message_kind kind, enum direction direction, GRand *random)
 {
     SCOPED(arena_free) struct arena *arena = arena_new();
-    const struct type *type = body_types[kind][direction];
-    void *body = arena_alloc(arena, 1, type->size);
-    randomise(type, body, random, arena);
+    const struct type *type = body_type(kind, direction);
+    void *body = random_record(type, random, arena);
     g_autoptr(GByteArray) frame = g_byte_array_new();
     message_encode(&(struct message){kind, 7, record_copy(type, body, arena)}, direction, frame);
 
