@@ -26,9 +26,11 @@ import platform
 import random
 import re
 import signal
+import struct
 import sys
 import time
 import traceback
+import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -51,6 +53,7 @@ class Check:
     reference: Any
     plain: Any
     tolerance: float | Mapping[str, float] | None
+    scratch: Any
 
 
 def check(
@@ -59,6 +62,7 @@ def check(
     reference: Any = None,
     plain: Any = None,
     tolerance: float | Mapping[str, float] | None = None,
+    scratch: Any = None,
 ) -> Check:
     """Asks for the outputs of `kernel(*inputs)` to be judged, and in perf mode for it to be timed.
 
@@ -68,8 +72,10 @@ def check(
     reference: the right answer. A function gets the inputs in float64. The default is `plain`.
     plain: a straightforward implementation at the kernel's precision; its error sets the limit.
     tolerance: a stated limit instead, relative to an element's size; or a dict of them by output.
+    scratch: the arrays besides its outputs that the kernel may overwrite.
     """
-    return Check(kernel, inputs, plain if reference is None else reference, plain, tolerance)
+    reference = plain if reference is None else reference
+    return Check(kernel, inputs, reference, plain, tolerance, scratch)
 
 
 def implements(operation: str, arrays: str = "numpy") -> Callable[[_Function], _Function]:
@@ -104,6 +110,13 @@ class _Misbehaved(Exception):
 # Arrays
 
 _KINDS = ("numpy", "torch", "cupy", "jax")
+_ARRAY_CLASSES = (
+    ("numpy", "ndarray"),
+    ("numpy", "generic"),
+    ("torch", "Tensor"),
+    ("cupy", "ndarray"),
+    ("jax", "Array"),
+)
 _DTYPES = {  # the frameworks' names, and gpufarm's
     "float64": "f64",
     "float32": "f32",
@@ -117,6 +130,7 @@ _DTYPES = {  # the frameworks' names, and gpufarm's
     "complex128": "c128",
 }
 _FRAMEWORK_DTYPES = {ours: theirs for theirs, ours in _DTYPES.items()}
+_WILD_INTEGER = 1 - 2**31  # stands for one of a kernel's that needs more than 32 bits
 
 
 @dataclass(frozen=True)
@@ -129,11 +143,9 @@ class _Copy:
 
 
 def _kind_of(value: Any) -> str | None:
-    classes = {"torch": ["Tensor"], "cupy": ["ndarray"], "jax": ["Array"]}
-    for kind in _KINDS:
-        for name in classes.get(kind, ["ndarray", "generic"]):
-            if isinstance(value, getattr(sys.modules.get(kind), name, ())):
-                return kind
+    for kind, name in _ARRAY_CLASSES:
+        if isinstance(value, getattr(sys.modules.get(kind), name, ())):
+            return kind
     return None
 
 
@@ -148,14 +160,8 @@ def _convert(array: Any, dtype: str) -> Any:
     return converted.requires_grad_(array.requires_grad)
 
 
-def _arrays_in(name: str, value: Any) -> dict[str, Any]:
-    """The arrays in a value, however deep in lists, tuples and dicts, by their places."""
-    if not isinstance(value, (list, tuple, dict)):
-        return {name: value} if _kind_of(value) else {}
-    arrays = {}
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        arrays.update(_arrays_in(f"{name}[{key!r}]", item))
-    return arrays
+def _clone(array: Any) -> Any:
+    return array.detach().clone() if _kind_of(array) == "torch" else array.copy()
 
 
 def _widen(value: Any) -> Any:
@@ -180,16 +186,22 @@ def _download(array: Any) -> _Copy:
     return _Copy(_dtype_of(array), tuple(array.shape), data)
 
 
-def _download_output(name: str, array: Any) -> _Copy:
+def _download_output(name: str, array: Any, is_kernels: bool) -> _Copy:
     dtype = _dtype_of(array)
-    if dtype not in _DTYPES and re.fullmatch(r"bool|u?int\d+", dtype):
-        narrow = _convert(array, "int32")
-        if _download(_convert(narrow, dtype)) == _download(array):
-            return _download(narrow)
-        raise _Unjudgeable(f"{name}: integers beyond 32 bits cannot be judged")
-    if dtype not in _DTYPES:
+    if dtype in _DTYPES:
+        return _download(array)
+    if not re.fullmatch(r"bool|u?int\d+", dtype):
         raise _Unjudgeable(f"{name}: an array of {dtype} cannot be judged; convert it")
-    return _download(array)
+    if dtype == "bool":  # a conversion would turn garbage into True
+        raw = _download(array)
+        return _Copy("int8", raw.shape, raw.data)
+    narrow = _convert(array, "int32")
+    if _download(_convert(narrow, dtype)) == _download(array):
+        return _download(narrow)
+    if not is_kernels:
+        raise _Unjudgeable(f"{name}: integers beyond 32 bits cannot be judged")
+    values = [v if abs(v) < 2**31 else _WILD_INTEGER for v in array.reshape(-1).tolist()]
+    return _Copy("int32", tuple(array.shape), struct.pack(f"{len(values)}i", *values))
 
 
 def _upload(copy: _Copy, kind: str) -> Any:
@@ -217,12 +229,89 @@ def _named(outputs: Any, whose: str, lone_name: str = "out") -> dict[str, Any]:
     return named
 
 
-def _download_all(named: Mapping[str, Any]) -> dict[str, _Copy]:
-    return {name: _download_output(name, array) for name, array in named.items()}
+def _download_all(named: Mapping[str, Any], is_kernels: bool = True) -> dict[str, _Copy]:
+    return {name: _download_output(name, array, is_kernels) for name, array in named.items()}
 
 
 def _forms(copies: dict[str, _Copy]) -> dict[str, tuple[str, tuple[int, ...]]]:
     return {name: (copy.dtype, copy.shape) for name, copy in copies.items()}
+
+
+# The arrays that a function or an object holds
+
+
+def _is_users(module_name: Any) -> bool:
+    """Whether the module is neither Python's own nor an installed package's."""
+    path = getattr(sys.modules.get(module_name), "__file__", None)
+    return bool(path) and path != __file__ and not re.search(r"/lib(64)?/python\d", str(path))
+
+
+def _names_in(code: types.CodeType) -> frozenset[str]:
+    inner = (_names_in(item) for item in code.co_consts if isinstance(item, types.CodeType))
+    return frozenset(code.co_names).union(*inner)
+
+
+def _variables_of(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
+    code = function.__code__
+    for index, name in enumerate(code.co_freevars):
+        with contextlib.suppress(ValueError):  # it is not assigned yet
+            yield name, (function.__closure__ or ())[index].cell_contents
+    for index, value in enumerate(reversed(function.__defaults__ or ())):
+        yield code.co_varnames[code.co_argcount - 1 - index], value
+    yield from (function.__kwdefaults__ or {}).items()
+    for name in sorted(_names_in(code) & function.__globals__.keys()):
+        yield name, function.__globals__[name]
+
+
+def _parts_of(place: str, value: Any, used: frozenset[str]) -> Iterable[tuple[str, Any]]:
+    """A library's own state is left alone; of a module, only the names that are `used` count."""
+    if isinstance(value, (list, tuple, dict)):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return ((f"{place}[{k!r}]", v) for k, v in items if not isinstance(v, (int, float, str)))
+    if isinstance(value, types.MethodType):
+        return [("self", value.__self__), (place, value.__func__)]
+    if isinstance(value, functools.partial):
+        return [(place, value.func), ("args", value.args), *value.keywords.items()]
+    if isinstance(value, types.FunctionType) and _is_users(value.__globals__.get("__name__")):
+        return _variables_of(value)
+    owner = value if isinstance(value, type) else type(value)
+    holders = (types.SimpleNamespace, getattr(sys.modules.get("torch.nn"), "Module", ()))
+    attributes = dict(getattr(value, "__dict__", {}))
+    if isinstance(value, types.ModuleType):
+        attributes = {name: attributes[name] for name in sorted(used & attributes.keys())}
+    elif isinstance(value, holders) or _is_users(owner.__module__):
+        attributes = {**vars(owner), **attributes}
+        for name in attributes.get("__slots__", ()) if owner is not value else ():
+            attributes[name] = getattr(value, name, None)
+    else:  # a decorator's wrapper, at most
+        return [(place, attributes.get("__wrapped__"))]
+    return ((f"{place}.{name}", item) for name, item in attributes.items())
+
+
+def _arrays_in(roots: Mapping[str, Any]) -> dict[int, tuple[str, Any]]:
+    """Each dense array that the roots lead to, with the name of its nearest place, by its id."""
+    found: dict[int, tuple[str, Any]] = {}
+    seen = {}
+    queue: list[tuple[str, Any, frozenset[str]]]
+    queue = [(place, value, frozenset()) for place, value in roots.items()]
+    for place, value, outer_names in queue:
+        key = id(value), outer_names if isinstance(value, types.ModuleType) else None
+        if key in seen:
+            continue
+        seen[key] = value  # which keeps its id from being used again
+        if not _kind_of(value):
+            is_function = isinstance(value, types.FunctionType)
+            used = _names_in(value.__code__) if is_function else outer_names
+            queue += ((name, part, used) for name, part in _parts_of(place, value, used))
+        elif _kind_of(value) != "torch" or _has_plain_memory(value):
+            found[id(value)] = place, value
+    return found
+
+
+def _has_plain_memory(tensor: Any) -> bool:
+    with contextlib.suppress(RuntimeError):  # a sparse one has no address
+        return bool(tensor.data_ptr()) and not tensor.is_quantized
+    return False
 
 
 # The card
@@ -267,10 +356,8 @@ class _Card:
         """Stalls the stream. A hold that ends by itself cannot deadlock a call that waits."""
         self.call("cuLaunchHostFunc", stream, _LIBC.usleep, ctypes.c_void_p(time_us))
 
-    def fill(self, address: int, size: int, stream: ctypes.c_void_p) -> None:
-        self.call(
-            "cuMemsetD8Async", ctypes.c_void_p(address), _POISON, ctypes.c_size_t(size), stream
-        )
+    def fill(self, address: int, size: int, byte: int, stream: ctypes.c_void_p) -> None:
+        self.call("cuMemsetD8Async", ctypes.c_void_p(address), byte, ctypes.c_size_t(size), stream)
 
     def evict(self, stream: ctypes.c_void_p) -> None:
         l2_bytes = ctypes.c_int()
@@ -278,13 +365,17 @@ class _Card:
         size = _BALLAST_OVER_L2 * l2_bytes.value
         if not self.ballast:
             self.call("cuMemAlloc_v2", ctypes.byref(self.ballast), ctypes.c_size_t(size))
-        self.fill(self.ballast.value or 0, size, stream)
+        self.fill(self.ballast.value or 0, size, 0, stream)
 
     def event(self, index: int) -> ctypes.c_void_p:
         while len(self.events) <= index:
             self.events.append(ctypes.c_void_p())
             self.call("cuEventCreate", ctypes.byref(self.events[-1]), 0)
         return self.events[index]
+
+    def is_before(self, index: int) -> bool:
+        """Whether the stream has yet to reach the event."""
+        return bool(self.driver.cuEventQuery(self.event(index)) == self.NOT_READY)
 
     def lap_us(self, lap: int) -> float:
         time_ms = ctypes.c_float()
@@ -305,19 +396,19 @@ def _wait_for_device() -> None:
         card.call("cuCtxSynchronize")
 
 
-# Calling the code under test
+# Poison and guard bytes
 
 _LIBC = ctypes.CDLL(None)
 _POISON = 0xFF  # in every byte, a NaN of any type
+_OTHER_POISON = 0xA5  # for the integers whose right value is -1
 _M_PERTURB = -6  # malloc fills what it gives with the complement of this setting's low byte
 _NUMPY_CACHED_BYTES, _NUMPY_CACHED_BLOCKS = 1024, 8  # small blocks never go back to malloc
-_ORDER_HOLD_US = 20_000
-_LAUNCH_HOLD_US = 500  # for each launch of a turn
-_BALLAST_OVER_L2 = 2
-_CPU_BALLAST_BYTES = 4 << 20
+_GUARD_BYTES = 4096
+_MOST_GUARDED_ARRAYS = 32  # of one call, which keeps them all until it ends
+_ARRAY_MAKERS = ("empty", "empty_like", "zeros", "zeros_like", "full", "full_like")
 
 
-def _poison_torch_cache(card: _Card) -> None:
+def _poison_torch_cache(card: _Card, poison: int) -> None:
     torch = sys.modules.get("torch")
     if not torch or not torch.cuda.is_initialized():
         return
@@ -327,49 +418,42 @@ def _poison_torch_cache(card: _Card) -> None:
         address = segment["address"]
         for block in segment["blocks"]:
             if block["state"] == "inactive":
-                card.fill(address, block["size"], ctypes.c_void_p())
+                card.fill(address, block["size"], poison, ctypes.c_void_p())
             address += block["size"]
 
 
 @contextlib.contextmanager
-def _poisoned_memory(sizes: list[int]) -> Iterator[None]:
-    """Fresh memory holds NaN, and not the answer that an earlier call left in it."""
+def _poisoned_memory(sizes: list[int], poison: int) -> Iterator[None]:
+    """Fresh memory holds the poison, and not the answer that an earlier call left in it."""
     with contextlib.ExitStack() as stack:
         card, cupy = _active_card(), sys.modules.get("cupy")
         if card:
-            _poison_torch_cache(card)
+            _poison_torch_cache(card, poison)
         if card and cupy:
             allocate = cupy.cuda.get_allocator()
 
             def allocate_poisoned(size: int) -> Any:
                 memory = allocate(size)
-                card.fill(memory.ptr, size, card.stream({"cupy"}))
+                card.fill(memory.ptr, size, poison, card.stream({"cupy"}))
                 return memory
 
             stack.enter_context(cupy.cuda.using_allocator(allocate_poisoned))
         if numpy := sys.modules.get("numpy"):
             for size in (size for size in sizes if size < _NUMPY_CACHED_BYTES):
-                blocks = [numpy.full(size, _POISON, "uint8") for _ in range(_NUMPY_CACHED_BLOCKS)]
+                blocks = [numpy.full(size, poison, "uint8") for _ in range(_NUMPY_CACHED_BLOCKS)]
                 del blocks
-        _LIBC.mallopt(_M_PERTURB, 0x100 | (_POISON ^ 0xFF))
+        _LIBC.mallopt(_M_PERTURB, 0x100 | (poison ^ 0xFF))
         stack.callback(_LIBC.mallopt, _M_PERTURB, 0)
+        _wait_for_device()
         yield
 
 
-def _is_on_stream(value: Any) -> bool:
-    return _kind_of(value) == "cupy" or (_kind_of(value) == "torch" and value.is_cuda)
-
-
-def _clone(array: Any) -> Any:
-    return array.detach().clone() if _kind_of(array) == "torch" else array.copy()
-
-
-def _writable_floats(arrays: Iterable[Any]) -> list[Any]:
-    """Views through which NaN can be written, and the values put back, unseen by autograd."""
+def _writable(arrays: Iterable[Any]) -> list[Any]:
+    """Views through which the arrays can be spoilt and restored, unseen by autograd."""
     views = []
     for array in arrays:
         kind = _kind_of(array)
-        if kind == "jax" or not re.fullmatch(r"b?float\d+", _dtype_of(array)):
+        if kind == "jax" or not re.match(r"b?float|complex|u?int|bool", _dtype_of(array)):
             continue
         if kind == "torch":
             if 0 not in array.stride() and not array.is_inference():
@@ -379,16 +463,104 @@ def _writable_floats(arrays: Iterable[Any]) -> list[Any]:
     return views
 
 
+def _is_whole(dtype: str) -> bool:
+    return "int" in dtype or dtype == "bool"
+
+
+class _Guards:
+    """Arrays that lie between bytes which nothing may write."""
+
+    def __init__(self, byte: int) -> None:
+        self.byte = byte
+        self.wholes: list[tuple[str, Any]] = []
+
+    def surround(self, name: str, array: Any) -> Any:
+        """A guarded copy; or the array itself, if it is not of a plain, row-major kind."""
+        kind = _kind_of(array) or ""
+        if kind == "torch" and _has_plain_memory(array) and array.is_contiguous():
+            if array.requires_grad or array.is_pinned():
+                return array
+            size = array.numel() * array.element_size()
+            where = {"dtype": sys.modules["torch"].uint8, "device": array.device}
+        elif kind in ("numpy", "cupy") and array.flags.c_contiguous and array.dtype.kind in "biufc":
+            size, where = array.nbytes, {"dtype": "uint8"}
+        else:
+            return array
+        whole = sys.modules[kind].full((size + 2 * _GUARD_BYTES,), self.byte, **where)
+        copy = whole[_GUARD_BYTES:-_GUARD_BYTES].view(array.dtype).reshape(array.shape)
+        copy[...] = array
+        _wait_for_device()  # the kernel may write it on any stream
+        self.wholes.append((name, whole))
+        return copy.data if kind == "torch" else copy
+
+    def guarding(self, make: Callable[..., Any]) -> Callable[..., Any]:
+        def make_guarded(*arguments: Any, **options: Any) -> Any:
+            array, caller = make(*arguments, **options), sys._getframe(1)
+            is_wanted = _is_users(caller.f_globals.get("__name__")) and "out" not in options
+            if not is_wanted or len(self.wholes) >= _MOST_GUARDED_ARRAYS:
+                return array
+            place = f"{os.path.basename(caller.f_code.co_filename)}:{caller.f_lineno}"
+            return self.surround(f"the array that it made at {place}", array)
+
+        return make_guarded
+
+    @contextlib.contextmanager
+    def round_new_arrays(self) -> Iterator[None]:
+        """Guards what the user's own code gets from `torch.empty` and its kin."""
+        kinds = {"numpy", "torch", "cupy"} & sys.modules.keys()
+        if "torch._dynamo" in sys.modules:  # torch.compile would trace into the guards
+            kinds.clear()
+        with contextlib.ExitStack() as stack:
+            for module in map(sys.modules.__getitem__, kinds):
+                for name in _ARRAY_MAKERS:
+                    stack.callback(setattr, module, name, getattr(module, name))
+                    setattr(module, name, self.guarding(getattr(module, name)))
+            yield
+
+    def demand_intact(self) -> None:
+        intact = bytes([self.byte]) * _GUARD_BYTES
+        for name, whole in self.wholes:
+            if any(
+                _download(e).data != intact for e in (whole[:_GUARD_BYTES], whole[-_GUARD_BYTES:])
+            ):
+                raise _Misbehaved(f"the kernel wrote outside {name}")
+
+
+# Calling the code under test
+
+_ORDER_HOLDS_US = (2_000, 20_000)  # the second is for a call that outlasts the first
+_LAUNCH_HOLD_US = 500  # for each launch of a turn
+_BALLAST_OVER_L2 = 2
+_CPU_BALLAST_BYTES = 4 << 20
+
+
+def _is_on_stream(value: Any) -> bool:
+    return _kind_of(value) == "cupy" or (_kind_of(value) == "torch" and value.is_cuda)
+
+
 class _Call:
     """The code under test, with its inputs."""
 
     def __init__(self, kernel: Callable[..., Any], inputs: dict[str, Any], lone_name: str) -> None:
         self.kernel, self.inputs, self.lone_name = kernel, inputs, lone_name
-        self.arrays: dict[str, Any] = {}
-        for name, value in inputs.items():
-            self.arrays.update(_arrays_in(name, value))
-        self.kinds = {_kind_of(array) for array in self.arrays.values()}
-        self.tensors = [array for array in self.arrays.values() if _kind_of(array) == "torch"]
+        self.watched = _arrays_in(inputs)  # what it must not change
+        self.tensors = [array for _, array in self.watched.values() if _kind_of(array) == "torch"]
+        self.sources = dict(inputs)  # what the right answer is computed from
+        self.maybe_outputs: set[int] = set()  # those of `watched` that only the kernel holds
+        self.scratch: list[Any] = []
+        self.kinds: set[str | None] = set()
+
+    def watch_held_arrays(self, test: Check) -> None:
+        """What a closure, a global or an attribute holds is an input too."""
+        oracles = {"reference": test.reference, "plain": test.plain}
+        self.sources.update((f"the {k}'s", v) for k, v in oracles.items() if callable(v))
+        needed, own = _arrays_in(self.sources), _arrays_in({"self": self.kernel})
+        scratch = _arrays_in({"scratch": test.scratch})
+        self.watched = {
+            k: v for k, v in {**needed, **own, **self.watched}.items() if k not in scratch
+        }
+        self.maybe_outputs = self.watched.keys() - needed.keys()
+        self.scratch = [array for _, array in scratch.values()]
 
     def launch(self) -> Any:
         for tensor in self.tensors:
@@ -396,63 +568,81 @@ class _Call:
         return self.kernel(*self.inputs.values())
 
     def outputs(self) -> dict[str, Any]:
-        named = _named(self.launch(), "the kernel", self.lone_name)
-        self.kinds |= {_kind_of(array) for array in named.values()}
-        return named
+        return _named(self.launch(), "the kernel", self.lone_name)
 
-    def run_twice(self, computes: bool = True) -> tuple[dict[str, _Copy], dict[str, _Copy]]:
-        """The outputs of a call with nothing in its way, which also compiles what it needs and
-        stocks the allocator; then those of one that meets poison and a stalled stream."""
+    def run(self) -> tuple[dict[str, _Copy], dict[str, _Copy]]:
+        """The outputs of the first call, and of the last that met poison and a stalled stream."""
         _wait_for_device()
-        before = {name: _download(array) for name, array in self.arrays.items()}
+        before = self.download_watched()
+        first, spoils = self.run_first(before)
+        sizes = [len(copy.data) for copy in first.values()]
+        for hold_us in _ORDER_HOLDS_US:
+            exposed, was_held = self.run_exposed(sizes, hold_us, spoils)
+            if was_held:
+                break
+        if _forms(first) != _forms(exposed):
+            raise _Misbehaved(f"the kernel gave {_forms(first)}, and then {_forms(exposed)}")
+        self.run_guarded(sizes, {k: copy for k, copy in first.items() if copy == exposed[k]})
+        self.demand_unchanged(before, self.download_watched())
+        return first, exposed
+
+    def download_watched(self) -> dict[int, _Copy]:
+        return {key: _download(array) for key, (_, array) in self.watched.items()}
+
+    def demand_unchanged(self, before: dict[int, _Copy], after: dict[int, _Copy]) -> None:
+        in_place = _arrays_in(self.sources).keys() | self.maybe_outputs
+        for key, (name, _) in self.watched.items():
+            if after[key] != before[key] or key not in in_place:
+                cure = "; if it may, give that to check() as scratch=" * (key in self.maybe_outputs)
+                raise _Misbehaved(f"the kernel changed its input {name}{cure}")
+
+    @staticmethod
+    def spoil(views: list[Any]) -> None:
+        """Gives every element a value that it did not have, or NaN."""
+        for view in views:
+            view[...] = view == 0 if _is_whole(_dtype_of(view)) else math.nan
+
+    def run_first(self, before: dict[int, _Copy]) -> tuple[dict[str, _Copy], bool]:
+        """Nothing is in its way; it compiles what it needs, and stocks the allocator. A kernel may
+        keep its outputs' buffers, and must then write all of them again, so they are spoilt.
+        Returns the outputs, and whether that can be done: one may be a view of an input."""
         outputs = self.outputs()
         _wait_for_device()
-        first = _download_all(outputs)
-        self.demand_unchanged(before)
-        if computes:
-            self.spoil(outputs, before)
-        del outputs
-        second = self.run_exposed([len(copy.data) for copy in first.values()])
-        self.demand_unchanged(before)
-        if _forms(first) != _forms(second):
-            raise _Misbehaved(f"the kernel gave {_forms(first)}, and then {_forms(second)}")
-        if device() == "cuda" and not _active_card():
-            raise Unsupported("it never used the GPU; see gpufarm.device(), or say --device cpu")
-        return first, second
-
-    def changed_inputs(self, before: dict[str, _Copy]) -> list[str]:
-        return [name for name, array in self.arrays.items() if _download(array) != before[name]]
-
-    def demand_unchanged(self, before: dict[str, _Copy]) -> None:
-        if changed := self.changed_inputs(before):
-            raise _Misbehaved(f"the kernel changed its input {changed[0]}")
-
-    def spoil(self, outputs: dict[str, Any], before: dict[str, _Copy]) -> None:
-        """A kernel may keep its output's buffer, and must then write all of it again."""
-        views = _writable_floats(outputs.values())
+        copies, after = _download_all(outputs), self.download_watched()
+        views = _writable([*outputs.values(), *self.scratch])
         saved = [_clone(view) for view in views]
-        for view in views:
-            view[...] = math.nan
-        if self.changed_inputs(before):  # an output is a view of an input
-            for index, view in enumerate(views):
-                view[...] = saved[index]
+        self.spoil(views)
+        reached = {key for key, copy in self.download_watched().items() if copy != after[key]}
+        spoils = reached <= self.maybe_outputs
+        for index, view in enumerate([] if spoils else views):
+            view[...] = saved[index]
+        for key in reached & self.maybe_outputs:
+            del self.watched[key]
+        self.demand_unchanged(before, after)
+        self.kinds = set(map(_kind_of, [*outputs.values(), *(a for _, a in self.watched.values())]))
+        return copies, spoils
 
-    def run_exposed(self, sizes: list[int]) -> dict[str, _Copy]:
+    def run_exposed(
+        self, sizes: list[int], hold_us: int, spoils: bool
+    ) -> tuple[dict[str, _Copy], bool]:
         """The inputs arrive only after a stall, so work that does not wait for the stream reads
-        NaN; and the outputs are copied at once, so work that it does not wait for comes late."""
-        late = _writable_floats(filter(_is_on_stream, self.arrays.values()))
+        NaN or zeros; and the outputs are copied at once, so work that it does not wait for comes
+        late. Returns the outputs, and whether the stall outlasted the call."""
+        late = _writable(array for _, array in self.watched.values() if _is_on_stream(array))
         saved = [_clone(array) for array in late]
         for array in late:
-            array[...] = math.nan
+            array[...] = 0 if _is_whole(_dtype_of(array)) else math.nan
         _wait_for_device()
-        with _poisoned_memory(sizes):
-            _wait_for_device()
+        with _poisoned_memory(sizes, _POISON):
             if card := _active_card():
-                card.hold(card.stream(self.kinds), _ORDER_HOLD_US)
+                card.hold(card.stream(self.kinds), hold_us)
+                card.call("cuEventRecord", card.event(0), card.stream(self.kinds))
+                card.hold(card.stream(self.kinds), _LAUNCH_HOLD_US)  # for its last launch to start
             for index, array in enumerate(late):
                 array[...] = saved[index]
             outputs = self.outputs()
         early = {name: _clone(array) for name, array in outputs.items() if _is_on_stream(array)}
+        was_held = not card or card.is_before(0)
         _wait_for_device()
         copies = _download_all(outputs)
         for name, copy in _download_all(early).items():
@@ -461,7 +651,22 @@ class _Call:
                     f"{name} changed after the stream had passed the call; its work may be on "
                     "another stream"
                 )
-        return copies
+        if spoils and not was_held:
+            self.spoil(_writable([*outputs.values(), *self.scratch]))
+        return copies, was_held
+
+    def run_guarded(self, sizes: list[int], steady: dict[str, _Copy]) -> None:
+        """New arrays lie between guards, and hold another poison. `steady` are the outputs that
+        have been the same so far."""
+        guards = _Guards(_OTHER_POISON)
+        with _poisoned_memory(sizes, _OTHER_POISON), guards.round_new_arrays():
+            outputs = self.outputs()
+        _wait_for_device()
+        guards.demand_intact()
+        for name in (name for name in steady if _is_whole(steady[name].dtype)):
+            copy = _download_output(name, outputs[name], is_kernels=True)
+            if copy != steady[name] and _OTHER_POISON in _download(outputs[name]).data:
+                raise _Misbehaved(f"{name} has elements that were never written")
 
     def time_on_host(self, turn: dict[str, Any]) -> dict[str, Any]:
         samples_us = []
@@ -491,10 +696,18 @@ class _Call:
             card.call("cuEventRecord", card.event(2 * lap), stream)
             self.launch()
             card.call("cuEventRecord", card.event(2 * lap + 1), stream)
-        is_waiting = card.driver.cuEventQuery(card.event(0)) == card.NOT_READY
+        is_waiting = card.is_before(0)
         _wait_for_device()
         samples_us = [card.lap_us(lap) for lap in range(turn["warmups"], laps)]
         return {"samples_us": samples_us, "held": turn["holds_stream"] and is_waiting}
+
+
+def _demand_card() -> None:
+    if device() == "cuda" and not _active_card():
+        raise Unsupported("it never used the GPU; see gpufarm.device(), or say --device cpu")
+
+
+# A test's parts
 
 
 def _name_inputs(test: Check) -> dict[str, Any]:
@@ -531,10 +744,11 @@ def _demand_independence(test: Check) -> None:
             "the kernel is its own plain implementation, so any error would be allowed; give "
             "another, or state a tolerance="
         )
-    references = _arrays_in("out", test.reference)
-    for name, array in _arrays_in("out", test.kernel).items():
-        if array.shape and array is references.get(name):
-            raise _Unjudgeable(f"{name} and its reference are one array; give each its own")
+    if not callable(test.kernel) and not callable(test.reference):
+        references = _arrays_in({"out": test.reference})
+        for key, (name, array) in _arrays_in({"out": test.kernel}).items():
+            if array.shape and key in references:
+                raise _Unjudgeable(f"{name} and its reference are one array; give each its own")
 
 
 def _tolerances(stated: Any, reference: dict[str, _Copy]) -> Mapping[str, float]:
@@ -542,7 +756,7 @@ def _tolerances(stated: Any, reference: dict[str, _Copy]) -> Mapping[str, float]
     if stated is None:
         return {}
     if not isinstance(stated, Mapping):
-        return {name: 0 if "int" in copy.dtype else stated for name, copy in reference.items()}
+        return {name: 0 if _is_whole(copy.dtype) else stated for name, copy in reference.items()}
     if unknown := stated.keys() - reference.keys():
         raise _Unjudgeable(
             f"tolerance names {sorted(unknown)}, and the outputs are {list(reference)}"
@@ -559,7 +773,7 @@ def _consult(source: Any, inputs: Any, whose: str, got: dict[str, _Copy]) -> dic
         raise
     except Exception as cause:
         raise _Unjudgeable(f"{whose} raised {_describe(cause)}") from cause
-    copies = _download_all(_named(outputs, whose))
+    copies = _download_all(_named(outputs, whose), is_kernels=False)
     if copies.keys() != got.keys():
         raise _Unjudgeable(f"the kernel gave {list(got)}, and {whose} {list(copies)}")
     for name, copy in copies.items():
@@ -652,11 +866,16 @@ class _Server:
     def test(self, request: dict[str, Any]) -> dict[str, Any]:
         self.call, self.end = None, 0
         test = self.make_check(request)
-        kernel = test.kernel if callable(test.kernel) else lambda *_: test.kernel
-        call = _Call(kernel, _name_inputs(test), "out")
+        call = _Call(test.kernel, _name_inputs(test), "out")
         right = _frozen(test.reference, "the reference")
         straightforward = _frozen(test.plain, "the plain implementation")
-        first, got = call.run_twice(computes=callable(test.kernel))
+        if callable(test.kernel):
+            call.watch_held_arrays(test)
+            first, got = call.run()
+        else:
+            _wait_for_device()
+            first = got = _download_all(_named(test.kernel, "the kernel"))
+        _demand_card()
         with _doubles_allowed():
             reference = _consult(right, map(_widen, test.inputs), "the reference", got)
         plain = {}
@@ -693,10 +912,12 @@ class _Server:
         self.call = None
         function, kind = self.find_implementation(request["name"])
         given = {name: _read_param(value) for name, value in request["params"].items()}
-        inputs = {}
+        inputs, guards = {}, _Guards(_POISON)
         for name, parameter in inspect.signature(function).parameters.items():
             if name in request["inputs"]:
-                inputs[name] = _upload(_read_array(request["inputs"][name]), kind)
+                inputs[name] = guards.surround(
+                    name, _upload(_read_array(request["inputs"][name]), kind)
+                )
             elif name in given:
                 inputs[name] = given[name]
             elif parameter.default is parameter.empty:
@@ -711,7 +932,9 @@ class _Server:
             inputs,
             next(iter(wanted)),
         )
-        self.first, got = call.run_twice()
+        self.first, got = call.run()
+        guards.demand_intact()
+        _demand_card()
         _deliver(got, wanted)
         self.call = call
         return {"calls_differ": self.first != got}
@@ -845,6 +1068,8 @@ def _main(task: str) -> None:
     if task == "survey":
         print(json.dumps({"packages": _packages(), "folders": _package_folders()}))
         return
+    if "GPUFARM_AUDIT_LOG" in os.environ:  # a swapped library is then bound only if it is called
+        sys.setdlopenflags(os.RTLD_LAZY)
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # the runner's last word to a call that hangs
     os.set_inheritable(_CHANNEL_FD, False)

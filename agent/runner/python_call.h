@@ -11,7 +11,7 @@ struct python_call {
     /* A harness's call can only fail, so the caller takes a crash or a timeout from here. */
     enum status status;
     struct error cause;
-    /* The function is called twice, and the harness is given the second call's outputs. */
+    /* The function is called several times, and the harness is given a later call's outputs. */
     bool calls_differ;
     bool recalls_first; /* it is not called again, and the harness is given the first call's */
 };

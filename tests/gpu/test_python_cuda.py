@@ -7,17 +7,20 @@ from pathlib import Path
 
 import pytest
 
-from support.paths import PREFIX
+from support.paths import AGENT, PREFIX
 
 pytest.importorskip("torch")
 
 EXAMPLES = PREFIX / "share/gpufarm/examples/python"
 KERNELS = Path(__file__).parent / "python/kernels.py"
+FAULTS = "zeros,stale,input,overrun,unjoined,early"
 RUNS = {
     "attention": [EXAMPLES / "test_attention.py", "seq=256,1000", "bug=no,yes"],
     "triton": [EXAMPLES / "test_triton_softmax.py", "bug=no,yes"],
     "impl": ["attention", f"impl=@{EXAMPLES}/attention_impl.py", "dtype=f16,bf16", "n=256,1000"],
-    "torch": [f"{KERNELS}:test_torch", "fault=none,joined,zeros,stale,input,unjoined,early"],
+    "torch": [f"{KERNELS}:test_torch", f"fault=none,joined,{FAULTS}"],
+    "held": [f"{KERNELS}:test_held", "fault=none,stale,input"],
+    "compiled": [f"{KERNELS}:test_compiled"],
     "cupy": [f"{KERNELS}:test_cupy", "fault=none,stale"],
     "jax": [f"{KERNELS}:test_jax", "fault=none,factor"],
     "lost": [f"{KERNELS}:test_lost_context"],
@@ -70,8 +73,16 @@ def test_faults_of_memory_and_streams_are_caught(homes):
     assert found["zeros"].startswith("fail out:")
     assert found["stale"].startswith("fail out: 512 of 262144 elements")
     assert found["input"] == "fail the kernel changed its input x"
+    assert found["overrun"].startswith("fail the kernel wrote outside the array that it made at")
     for fault in "unjoined", "early":
         assert found[fault].startswith("fail") and "another stream" in found[fault]
+
+
+def test_what_a_kernel_holds_is_guarded(homes):
+    found = by_fault(homes["held"])
+    assert found["none"] == by_fault(homes["compiled"])["none"] == "pass"
+    assert found["stale"].startswith("fail signs: 64 of")
+    assert found["input"].startswith("fail the kernel changed its input layer._parameters['bias']")
 
 
 @pytest.mark.parametrize(("framework", "fault"), [("cupy", "stale"), ("jax", "factor")])
@@ -109,3 +120,28 @@ def test_stored_and_new_code_are_timed_in_turns_in_an_environment(lab, home):
     versions = {row["name"]: row["version"] for row in rows}
     assert versions["cublas"].count(".") >= 2
     assert versions["torch"] and versions["python"] and versions["libcuda"]
+
+
+def test_a_release_is_swapped_into_an_environment(lab, home):
+    home.gpufarm("stack add env", sys.prefix)
+    home.gpufarm("run scal n=1")
+    version = home.value("SELECT cublas FROM results")
+    home.gpufarm("run", f"{KERNELS}:test_matmul", "n=256", "--stack", f"env+cublas@{version}")
+    rows = home.sql("SELECT * FROM libraries WHERE result = 2")
+    print(rows)
+    found = {row["name"]: row for row in rows}
+    own = home.value("SELECT path FROM libraries WHERE result = 1 AND name = 'cublas'")
+    assert (found["cublas"]["path"], found["cublas"]["bound"]) == (own, 1)
+    assert "foreign-cublas" not in found
+    assert not found.get("cusolver", {}).get("bound")
+
+
+def test_triton_compiles_under_an_agents_confinement(farm):
+    agent = farm.enrol("agent", "lab-1")
+    agent.gpufarm("stack add env", sys.prefix)
+    (agent.path / "agent.conf").write_text("[agent]\nshare_cards = true\n[code]\nrun = true\n")
+    agent.start(AGENT)
+    test = EXAMPLES / "test_triton_softmax.py"
+    done = farm.gpufarm("submit --wait --stack env", test, "bug=no,yes", status=None)
+    print(done.stdout, done.stderr)
+    assert [row["status"] for row in wrong_outputs(farm)] == ["pass", "fail"]

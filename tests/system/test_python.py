@@ -33,7 +33,7 @@ def test_softmax(rows=16, cols=100, fault="none"):
             x[0, 0] += 1
         if fault == "one":
             y[3, 5] *= 1.01
-        if fault == "first" and calls % 2:
+        if fault == "first" and calls % 3 == 1:
             y[3, 5] *= 2
         if fault == "half":
             y = y.astype("float16").astype("float32")

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 CHECKS = """
+import functools, types
 import numpy as np
+import other
 from gpufarm import check
 
 def draw():
@@ -56,6 +58,89 @@ def test_list_is_widened():
 def test_index_is_off_by_one():
     return check(lambda x: np.argsort(x) + 1, draw(), reference=np.argsort, tolerance=0.01)
 
+def test_kept_integers_are_stale():
+    x = draw()
+    order = np.argsort(x)
+
+    def kernel(x):
+        order[:-2] = np.argsort(x)[:-2]
+        return order
+
+    return check(kernel, x, reference=np.argsort, tolerance=0)
+
+def test_padding_of_minus_one_is_unwritten():
+    def kernel():
+        top = np.empty(1000, "int8")
+        top[0] = 7
+        return top
+
+    wanted = np.int8([7] + [-1] * 999)
+    freed = [wanted.copy() for _ in range(8)]
+    del freed
+    return check(kernel, reference=wanted, tolerance=0)
+
+def test_integer_is_wild():
+    return check(lambda: np.arange(4) + 2**32, reference=np.arange(4), tolerance=0)
+
+def clear(x):
+    x *= 0
+    return x + 0
+
+def test_closure_is_changed():
+    x = draw()
+    return check(lambda: clear(x), reference=lambda: x + 0, tolerance=0)
+
+def test_closure_is_the_output_too():
+    x = draw()
+    return check(lambda: (x.fill(0), x)[1], reference=lambda: x + 0, tolerance=0)
+
+def test_closure_is_rebound():
+    x = draw()
+
+    def kernel():
+        nonlocal x
+        x = 0 * x
+        return x + 0
+
+    return check(kernel, reference=lambda: x + 0, tolerance=0)
+
+WEIGHT = draw()
+
+def clear_weight():
+    return clear(WEIGHT)
+
+def zeros_from(kernel, **options):
+    return check(kernel, reference=np.zeros(1000), tolerance=0, **options)
+
+def test_global_is_changed():
+    WEIGHT[:] = 1
+    return zeros_from(lambda: clear_weight())
+
+def test_module_attribute_is_changed():
+    other.TABLE = draw()
+    return zeros_from(lambda: clear(other.TABLE))
+
+class Layer:
+    def __init__(self):
+        self.state = types.SimpleNamespace(weight=draw())
+
+    def __call__(self):
+        return clear(self.state.weight)
+
+def test_attribute_is_changed():
+    return zeros_from(Layer())
+
+def test_bound_argument_is_changed():
+    return zeros_from(functools.partial(clear, x=draw()))
+
+def test_scratch_is_written():
+    work = draw()
+    return zeros_from(lambda: (work.fill(0), work + 0)[1], scratch=[work])
+
+def test_scratch_is_stale():
+    work = np.zeros(1000, "float32")
+    return zeros_from(lambda: (work[1:].fill(0), work + 0)[1], scratch=work)
+
 def test_imaginary_part_is_dropped():
     return check(np.copy, draw(), reference=lambda x: x + 1j, tolerance=0)
 """
@@ -91,6 +176,7 @@ def test_huge(kind="", stated=False, factor=1.0):
 
 FIRST_CALL = """
 import gpufarm
+import numpy as np
 from other import scal as imported
 
 calls = 0
@@ -99,8 +185,12 @@ calls = 0
 def scal(x, alpha, n):
     global calls
     calls += 1
-    y = x * alpha
-    if calls % 2 and n == 13:
+    y = np.empty_like(x)
+    y[...] = x * alpha
+    overrun = {14: x, 15: y}.get(n)
+    if overrun is not None and overrun.base is not None:  # only where it harms nothing
+        np.lib.stride_tricks.as_strided(overrun.ravel(), (n + 1,))[n] = 0
+    if calls % 3 == 1 and n == 13:
         y[0, 0] *= 2
     return y
 """
@@ -114,6 +204,7 @@ def lab(lab):
 
 def test_only_the_right_kernels_pass(lab, home):
     lab.write("t.py", CHECKS)
+    lab.write("other.py", "")
     home.gpufarm("run t.py --device cpu", status=1)
     expected = {
         "reference_is_the_output": "error out and its reference are one array",
@@ -126,6 +217,18 @@ def test_only_the_right_kernels_pass(lab, home):
         "list_is_changed": "fail the kernel changed its input xs[0]",
         "list_is_widened": "pass",
         "index_is_off_by_one": "fail out: 1000 of 1000",
+        "kept_integers_are_stale": "fail out: 2 of 1000",
+        "padding_of_minus_one_is_unwritten": "fail",
+        "integer_is_wild": "fail out: 4 of 4",
+        "closure_is_changed": "fail the kernel changed its input x",
+        "closure_is_the_output_too": "fail the kernel changed its input x",
+        "closure_is_rebound": "fail the kernel changed its input x",
+        "global_is_changed": "fail the kernel changed its input WEIGHT; if it may",
+        "module_attribute_is_changed": "fail the kernel changed its input other.TABLE",
+        "attribute_is_changed": "fail the kernel changed its input self.state.weight",
+        "bound_argument_is_changed": "fail the kernel changed its input x",
+        "scratch_is_written": "pass",
+        "scratch_is_stale": "fail out: 1 of 1000",
         "imaginary_part_is_dropped": "fail out is real",
     }
     rows = {row["op"].removeprefix("t.py:test_"): row for row in home.sql("SELECT * FROM results")}
@@ -143,12 +246,16 @@ def test_huge_elements_loosen_no_other_elements_limit(lab, home):
     assert [row for row in rows if row["status"] != ("pass" if row["f"] == 1 else "fail")] == []
 
 
-def test_both_calls_of_the_files_own_implementation_are_judged(lab, home):
+def test_the_files_own_implementation_is_guarded_and_its_first_call_judged(lab, home):
     lab.write("other.py", "import gpufarm\n@gpufarm.implements('scal')\ndef scal(x): return 0 * x")
     lab.write("t.py", FIRST_CALL)
-    home.gpufarm("run scal n=12,13 alpha=2 impl=@t.py --device cpu", status=1)
-    rows = home.sql("SELECT status FROM results ORDER BY case_key")
-    assert [row["status"] for row in rows] == ["pass", "fail"]
+    home.gpufarm("run scal n=12..15 alpha=2 impl=@t.py --device cpu", status=1)
+    rows = home.sql("SELECT status, reason FROM results ORDER BY case_key")
+    assert [row["status"] for row in rows] == ["pass", "fail", "fail", "fail"]
+    assert [row["reason"] for row in rows[2:]] == [
+        "the kernel wrote outside x",
+        "the kernel wrote outside the array that it made at t.py:12",
+    ]
 
 
 def test_no_other_copy_of_a_sent_module_is_tested(lab, home):

@@ -22,11 +22,41 @@ def test_torch(fault="none"):
             current.wait_stream(side)
         if fault == "input":
             x[0, 0] += 1
+        if fault == "overrun" and y.storage_offset():  # only where it harms nothing
+            y.as_strided((y.numel() + 1,), (1,))[-1] = 0
         return y
 
     x = torch.randn(512, 512, device="cuda")
     for _ in range(3):  # leaves the right answer in the allocator's cache
         x * 3
+    return gpufarm.check(kernel, x, plain=lambda x: x * 3)
+
+
+def test_held(fault="none"):
+    """A layer's weights, a kept buffer of integers, and a workspace."""
+    import torch
+
+    layer = torch.nn.Linear(64, 64, device="cuda")
+    x, work = torch.randn(2, 512, 64, device="cuda")
+    signs = (layer(x) > 0).long()
+
+    @torch.no_grad()
+    def kernel():
+        work.copy_(layer(x))
+        rows = slice(None, -1 if fault == "stale" else None)
+        signs[rows] = work[rows] > 0
+        if fault == "input":
+            layer.bias[0] += 1
+        return {"signs": signs}
+
+    return gpufarm.check(kernel, reference={"signs": signs.clone()}, tolerance=0, scratch=work)
+
+
+def test_compiled(fault="none"):
+    import torch
+
+    x = torch.randn(512, 512, device="cuda")
+    kernel = torch.compile(lambda x: torch.zeros_like(x) + x * 3, backend="eager", fullgraph=True)
     return gpufarm.check(kernel, x, plain=lambda x: x * 3)
 
 
