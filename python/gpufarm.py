@@ -908,11 +908,10 @@ class _Server:
                 return function, marks[operation]
         raise _Unjudgeable(f"no function of this file has @gpufarm.implements({operation!r})")
 
-    def implement(self, request: dict[str, Any]) -> dict[str, Any]:
-        self.call = None
+    def make_call(self, request: dict[str, Any], guards: _Guards) -> _Call:
         function, kind = self.find_implementation(request["name"])
         given = {name: _read_param(value) for name, value in request["params"].items()}
-        inputs, guards = {}, _Guards(_POISON)
+        inputs = {}
         for name, parameter in inspect.signature(function).parameters.items():
             if name in request["inputs"]:
                 inputs[name] = guards.surround(
@@ -926,18 +925,27 @@ class _Server:
                     "parameters; an operand that some cases lack needs a default"
                 )
         _seed(given["seed"])
-        names, wanted = list(inputs), request["outputs"]
-        call = _Call(
-            lambda *values: function(**{name: values[i] for i, name in enumerate(names)}),
+        return _Call(
+            lambda *values: function(**{name: values[i] for i, name in enumerate(inputs)}),
             inputs,
-            next(iter(wanted)),
+            next(iter(request["outputs"])),
         )
+
+    def implement(self, request: dict[str, Any]) -> dict[str, Any]:
+        self.call, guards = None, _Guards(_POISON)
+        call = self.make_call(request, guards)
         self.first, got = call.run()
         guards.demand_intact()
         _demand_card()
-        _deliver(got, wanted)
+        _deliver(got, request["outputs"])
         self.call = call
         return {"calls_differ": self.first != got}
+
+    def witness(self, request: dict[str, Any]) -> dict[str, Any]:
+        outputs = self.make_call(request, _Guards(_POISON)).outputs()
+        _wait_for_device()
+        _deliver(_download_all(outputs), request["outputs"])
+        return {}
 
     def recall(self, request: dict[str, Any]) -> dict[str, Any]:
         _deliver(self.first, request["outputs"])
@@ -972,6 +980,8 @@ def _form_of(array: dict[str, Any]) -> tuple[str, tuple[int, ...]]:
 def _deliver(got: dict[str, _Copy], wanted: dict[str, Any]) -> None:
     for name, array in wanted.items():
         form = _form_of(array)
+        if name not in got and not array["bytes"]:
+            continue
         if _forms(got).get(name) != form:
             found = f"{got[name].dtype} {got[name].shape}" if name in got else "missing"
             raise _Misbehaved(f"{name} must be {form[0]} {form[1]}, and is {found}")

@@ -8,6 +8,7 @@
  *     load       imports the file "name", and gives them again with those that it imported
  *     test       calls the test "name" with "params", and gives `outputs`
  *     implement  computes the operation "name" from "params" and "inputs", into "outputs"
+ *     witness    does the same in one plain call, for a check that needs a second call
  *     recall     writes what its first call gave into "outputs"; `calls_differ` says if that is new
  *     time       times the last call of either kind, and gives `samples_us` and `held`
  */

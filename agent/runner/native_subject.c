@@ -1,4 +1,5 @@
 /* Calls in the runner's own process: the stack's, or a plugin's. */
+#include "agent/runner/bindings.h"
 #include "agent/runner/load.h"
 #include "agent/runner/mapped.h"
 #include "agent/runner/subject.h"
@@ -9,6 +10,7 @@ struct native_subject {
     struct mapped *mapped;
     struct harness *harness;
     struct user_library *library; /* or NULL */
+    struct bindings *bindings;    /* the library's */
 };
 
 static struct native_subject *own(struct subject *subject)
@@ -26,9 +28,15 @@ static void run(struct subject *subject, const struct runner_batch *batch,
         harness_run(harness, batch->jobs, batch->n_jobs, batch->pipelined, sink);
 }
 
-static const struct environment *environment(struct subject *subject, struct error *err)
+static const struct environment *environment(struct subject *base, struct error *err)
 {
-    return mapped_environment(own(subject)->mapped, err);
+    struct native_subject *subject = own(base);
+    const struct environment *whole = mapped_environment(subject->mapped, err);
+    if (!whole || !subject->library)
+        return whole;
+    if (user_library_has_compiled(subject->library))
+        bindings_add(subject->bindings, "nvrtc");
+    return bindings_mark(subject->bindings, whole);
 }
 
 static void close_subject(struct subject *base)
@@ -36,6 +44,7 @@ static void close_subject(struct subject *base)
     struct native_subject *subject = own(base);
     g_clear_pointer(&subject->harness, harness_close);
     g_clear_pointer(&subject->library, user_library_close);
+    g_clear_pointer(&subject->bindings, bindings_free);
     mapped_free(subject->mapped);
     g_free(subject);
 }
@@ -52,6 +61,7 @@ static int equip(struct native_subject *subject, const struct runner_setup *setu
     if (setup->n_code == 0)
         return 0;
     g_autofree char *path = g_canonicalize_filename(setup->code->entry, NULL);
+    subject->bindings = bindings_new(&setup->stack);
     subject->library = user_library_open(path, err);
     if (!subject->library)
         return error_prefix(err, "%s", setup->code->name);

@@ -1,6 +1,7 @@
 #include "agent/runner/python_call.h"
 
-#include "kernels/harness/plugin.h"
+#include "kernels/harness/engine.h"
+#include "kernels/harness/user_call.h"
 
 #define ARRAY_ALIGNMENT 64
 
@@ -25,21 +26,20 @@ static int64_t dense_bytes(const struct tensor *tensor)
     return extent_volume(tensor->extent) * dtype_size(tensor->dtype);
 }
 
-static struct ferries list_ferries(struct trial *trial)
+static struct ferries list_ferries(const struct user_call *given, struct arena *arena)
 {
     struct ferries ferries = {.bytes = ARRAY_ALIGNMENT}; /* an empty file cannot be mapped */
-    size_t count = 0;
-    const struct operand_view *operands = trial_list_operands(trial, &count);
-    for (const struct operand_view *operand = operands; operand < operands + count; operand++) {
+    for (size_t i = 0; i < given->n_operands; i++) {
+        const struct operand_view *operand = &given->operands[i];
         if (operand->role == ROLE_WORKSPACE)
             continue;
-        struct tensor view = trial_find_operand(trial, operand->name);
+        struct tensor view = operand->tensor;
         struct ferry ferry = {operand->name,
                               operand->role,
                               view,
                               {dtype_names[view.dtype], view.extent.batch, view.extent.rows,
                                view.extent.cols, (int64_t)ferries.bytes}};
-        ARENA_APPEND(trial->host->arena, &ferries, items, ferry);
+        ARENA_APPEND(arena, &ferries, items, ferry);
         ferries.bytes += (size_t)divide_up(dense_bytes(&view), ARRAY_ALIGNMENT) * ARRAY_ALIGNMENT;
     }
     return ferries;
@@ -127,29 +127,23 @@ static json_t *describe_ferries(const struct ferries *ferries, enum direction di
     return arrays;
 }
 
-static int prepare(struct engine *engine, struct trial *trial, struct error *err)
-{
-    (void)engine;
-    return plugin_check_one_call(trial, err);
-}
-
-static int launch(struct engine *engine, struct trial *trial, struct error *err)
+static int ask(struct engine *engine, struct trial *trial, const char *verb,
+               const struct user_call *given, struct error *err)
 {
     struct python_call *call = (struct python_call *)trial->call->context;
     struct interpreter *interpreter = call->interpreter;
-    struct ferries ferries = list_ferries(trial);
+    struct ferries ferries = list_ferries(given, trial->host->arena);
     if (interpreter_reset_arrays(interpreter, ferries.bytes, err) < 0 ||
         carry_all(engine, interpreter, &ferries, TO_INTERPRETER, err) < 0)
         return -1;
-    json_t *request =
-        json_pack("{ss ss so so so}", "do", call->recalls_first ? "recall" : "implement", "name",
-                  trial->test->op->name, "params", interpreter_params(trial->test), "inputs",
-                  describe_ferries(&ferries, TO_INTERPRETER), "outputs",
-                  describe_ferries(&ferries, TO_DEVICE));
+    json_t *request = json_pack("{ss ss so so so}", "do", verb, "name", trial->test->op->name,
+                                "params", interpreter_params(given->test), "inputs",
+                                describe_ferries(&ferries, TO_INTERPRETER), "outputs",
+                                describe_ferries(&ferries, TO_DEVICE));
     struct python_reply reply =
         interpreter_ask(interpreter, request, call->limit_ms, trial->host->arena);
     call->status = reply.status;
-    call->calls_differ = reply.calls_differ;
+    call->calls_differ |= reply.calls_differ;
     if (reply.status == STATUS_PASS)
         return carry_all(engine, interpreter, &ferries, TO_DEVICE, err);
     error_set(&call->cause, ERR_HOST, "%s", reply.reason);
@@ -157,7 +151,23 @@ static int launch(struct engine *engine, struct trial *trial, struct error *err)
     return -1;
 }
 
+static int launch(struct engine *engine, struct trial *trial, struct error *err)
+{
+    const struct python_call *call = trial->call->context;
+    struct user_calls calls = user_calls_of(trial);
+    return ask(engine, trial, call->recalls_first ? "recall" : "implement", &calls.tested, err);
+}
+
+static int launch_witness(struct engine *engine, struct trial *trial, struct error *err)
+{
+    struct python_call *call = (struct python_call *)trial->call->context;
+    struct user_calls calls = user_calls_of(trial);
+    if (!calls.witness.test || ask(engine, trial, "witness", &calls.witness, err) == 0)
+        return 0;
+    return error_prefix(&call->cause, WITNESS_PREFIX);
+}
+
 struct call python_call_of(struct python_call *state)
 {
-    return (struct call){.prepare = prepare, .launch = launch, .context = state};
+    return (struct call){.launch = launch, .launch_witness = launch_witness, .context = state};
 }

@@ -35,12 +35,13 @@ static const char *swapped_prefix(const struct bisection *bisection, const struc
 const char *bisection_blindness(const struct bisection *bisection, const struct evidence *evidence,
                                 const struct search_step *next, struct arena *arena)
 {
+    static const char *const subjects[CODE_KINDS] = {
+        [CODE_LIBRARY] = "plugin", [CODE_PYTHON] = "test", [CODE_COMMAND] = "command"};
     const struct matrix *matrix = &bisection->request.matrix;
     const struct bisection_plan *plan = &bisection->plan;
-    bool is_command = codes_find(matrix->codes, matrix->n_codes, COMMAND_NAME) != NULL;
-    if (!is_command && !matrix_is_python(matrix))
+    if (matrix->n_codes == 0)
         return NULL;
-    const char *subject = is_command ? "command" : "test";
+    const char *subject = subjects[matrix->codes->kind];
     const char *prefix = swapped_prefix(bisection, next);
     const char *idle_pass = NULL;
     size_t used = 0, unused = 0;

@@ -1,4 +1,4 @@
-/* A command may never use the library that a bisection swaps, as when it links its own. */
+/* A user's code may never use the library that a bisection swaps, as when it links its own. */
 #pragma once
 
 #include "coordinator/analysis/bisection.h"

@@ -18,6 +18,7 @@ struct user_library {
     struct offering offering;
     struct export *exports;
     size_t n_exports;
+    bool has_compiled;
     const struct call *sole_call; /* NULL unless it has that in place of exports */
 };
 
@@ -86,8 +87,10 @@ static int add_export(struct user_library *library, const struct gpufarm_impl *i
         return -1;
     if (!impl->op || !impl->run || !(impl->devices & (GPUFARM_CPU | GPUFARM_CUDA)))
         return fail(err, ERR_INPUT, "each implementation needs `op`, `devices` and `run`");
+    struct plugin *plugin = ARENA_NEW(library->arena, struct plugin, 1);
+    *plugin = (struct plugin){impl, &library->has_compiled};
     struct export export = {.op = (impl->operation ? define_own : find_builtin)(library, impl, err),
-                            .call = PLUGIN_CALL(impl)};
+                            .call = PLUGIN_CALL_OF(plugin)};
     if (!export.op)
         return error_prefix(err, "its implementation of %s", impl->op);
     ARENA_APPEND(library->arena, library, exports, export);
@@ -124,6 +127,11 @@ bool user_library_is_loaded(const struct user_library *library)
     return !library->sole_call;
 }
 
+bool user_library_has_compiled(const struct user_library *library)
+{
+    return library->has_compiled;
+}
+
 void user_library_close(struct user_library *library)
 {
     arena_free(library->arena);
@@ -145,11 +153,11 @@ const struct call *user_library_call(const struct user_library *library, const s
     const struct call *found = library->sole_call;
     for (size_t i = 0; i < library->n_exports; i++) {
         const struct export *export = &library->exports[i];
-        const struct gpufarm_impl *impl = export->call.context;
+        const struct plugin *plugin = export->call.context;
         if (export->op != op)
             continue;
         found = &export->call;
-        if (impl->devices & (backend == BACKEND_CPU ? GPUFARM_CPU : GPUFARM_CUDA))
+        if (plugin->impl->devices & (backend == BACKEND_CPU ? GPUFARM_CPU : GPUFARM_CUDA))
             break;
     }
     return found;

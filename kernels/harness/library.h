@@ -15,6 +15,8 @@ struct user_library *user_library_of_call(struct call call);
 /* Whether its code runs in this process, and so on the engine's stream. */
 bool user_library_is_loaded(const struct user_library *library);
 /* The code itself stays loaded. */
+/* Whether any of its calls has handed source to the stack's NVRTC. */
+bool user_library_has_compiled(const struct user_library *library);
 void user_library_close(struct user_library *library);
 DEFINE_SCOPED(struct user_library, user_library_close)
 

@@ -1,5 +1,6 @@
 #include "kernels/harness/plugin.h"
 
+#include "kernels/harness/user_call.h"
 #include "kernels/portable/stated.h"
 
 _Static_assert((int)GPUFARM_INPUT == ROLE_INPUT && (int)GPUFARM_OUTPUT == ROLE_OUTPUT &&
@@ -17,6 +18,8 @@ struct session {
     struct engine *engine;    /* NULL in plugin_consult */
     struct own_operands *own; /* NULL elsewhere */
     struct trial *trial;
+    struct user_call given;
+    struct session *witness; /* or NULL */
     bool ended;
     struct error cause; /* the first thing that went wrong */
 };
@@ -25,6 +28,11 @@ struct session {
 static struct session *session_of(struct gpufarm_call *call)
 {
     return (struct session *)call;
+}
+
+static const struct plugin *plugin_of(const struct trial *trial)
+{
+    return trial->call->context;
 }
 
 static int end_with(struct session *session, const struct error *cause)
@@ -71,7 +79,7 @@ static int find_param(struct gpufarm_call *call, const char *name, uint64_t type
 static int64_t host_integer(struct gpufarm_call *call, const char *name)
 {
     int index = find_param(call, name, CHOICE(PARAM_INT));
-    return index < 0 ? 0 : trial_int(session_of(call)->trial, index);
+    return index < 0 ? 0 : session_of(call)->given.test->values[index].i;
 }
 
 static double host_real(struct gpufarm_call *call, const char *name, int imaginary)
@@ -79,7 +87,7 @@ static double host_real(struct gpufarm_call *call, const char *name, int imagina
     int index = find_param(call, name, CHOICE(PARAM_REAL) | CHOICE(PARAM_SCALAR));
     if (index < 0)
         return 0;
-    const struct value *value = &session_of(call)->trial->values[index];
+    const struct value *value = &session_of(call)->given.test->values[index];
     return imaginary ? value->im : value->re;
 }
 
@@ -90,7 +98,8 @@ static const char *host_text(struct gpufarm_call *call, const char *name)
     if (index < 0)
         return "";
     g_autoptr(GString) text = g_string_new(NULL);
-    param_format(&trial->test->op->params[index], &trial->values[index], text);
+    param_format(&trial->test->op->params[index], &session_of(call)->given.test->values[index],
+                 text);
     return arena_text(trial->host->arena, text->str);
 }
 
@@ -106,7 +115,7 @@ static struct gpufarm_tensor host_operand(struct gpufarm_call *call, const char 
 {
     const struct session *session = session_of(call);
     struct tensor view = session->own ? find_own_operand(session->own, name)
-                                      : trial_find_operand(session->trial, name);
+                                      : user_call_operand(&session->given, name);
     return (struct gpufarm_tensor){.data = view.data,
                                    .dtype = (enum gpufarm_dtype)view.dtype,
                                    .batch = view.extent.batch,
@@ -130,6 +139,8 @@ static struct gpufarm_module *host_compile(struct gpufarm_call *call,
     struct gpufarm_module *module = engine->plugin_device->compile(engine, source, &cause);
     if (!module)
         end_with(session, &cause);
+    if (plugin_of(session->trial)->has_compiled)
+        *plugin_of(session->trial)->has_compiled = true;
     return module;
 }
 
@@ -206,7 +217,8 @@ static int enter(struct session *session, int (*function)(struct gpufarm_call *)
 int plugin_consult(struct trial *trial, int (*function)(struct gpufarm_call *),
                    struct own_operands *operands, struct error *err)
 {
-    struct session session = {{&host, .device = GPUFARM_CPU}, .own = operands, .trial = trial};
+    struct session session = {
+        {&host, .device = GPUFARM_CPU}, .own = operands, .trial = trial, .given.test = trial->test};
     return enter(&session, function, err);
 }
 
@@ -217,19 +229,6 @@ int plugin_check_abi(const struct gpufarm_impl *impl, struct error *err)
                     "the implementation has ABI %d, and this gpufarm has %d; build it with this "
                     "release's gpufarm.h",
                     impl->abi, GPUFARM_ABI);
-    return 0;
-}
-
-/* A check that needs a second call of its own has made a second set of operands for it. */
-int plugin_check_one_call(const struct trial *trial, struct error *err)
-{
-    size_t count = 0;
-    const struct operand_view *operands = trial_list_operands(trial, &count);
-    for (size_t i = 1; i < count; i++)
-        if (strcmp(operands[i].name, operands[0].name) == 0)
-            return fail(err, ERR_UNSUPPORTED,
-                        "your own %s can be checked only with its vectors; ask for them",
-                        trial->test->op->name);
     return 0;
 }
 
@@ -244,14 +243,15 @@ static int check_fit(const struct gpufarm_impl *impl, const struct session *sess
     if (!(impl->devices & session->call.device))
         return fail(err, ERR_UNSUPPORTED, "the implementation does not run on %s",
                     session->call.device == GPUFARM_CPU ? "the CPU" : "a GPU");
-    return plugin_check_one_call(session->trial, err);
+    return 0;
 }
 
-int plugin_prepare(struct engine *engine, struct trial *trial, struct error *err)
+static int open_session(struct session *session, struct engine *engine, struct trial *trial,
+                        struct user_call given, struct error *err)
 {
-    const struct gpufarm_impl *impl = trial->call->context;
-    struct session *session = trial->prepared = trial_keep(trial, sizeof *session);
-    *session = (struct session){{&host, .device = GPUFARM_CPU}, .engine = engine, .trial = trial};
+    const struct gpufarm_impl *impl = plugin_of(trial)->impl;
+    *session = (struct session){
+        {&host, .device = GPUFARM_CPU}, .engine = engine, .trial = trial, .given = given};
     if (engine->plugin_device && engine->plugin_device->describe(engine, &session->call, err) < 0)
         return -1;
     if (check_fit(impl, session, err) < 0 ||
@@ -262,25 +262,47 @@ int plugin_prepare(struct engine *engine, struct trial *trial, struct error *err
     return 0;
 }
 
+int plugin_prepare(struct engine *engine, struct trial *trial, struct error *err)
+{
+    struct user_calls calls = user_calls_of(trial);
+    struct session *session = trial->prepared = trial_keep(trial, sizeof *session);
+    if (open_session(session, engine, trial, calls.tested, err) < 0)
+        return -1;
+    if (!calls.witness.test)
+        return 0;
+    session->witness = trial_keep(trial, sizeof *session);
+    return open_session(session->witness, engine, trial, calls.witness, err) < 0
+               ? error_prefix(err, WITNESS_PREFIX)
+               : 0;
+}
+
 int plugin_launch(struct engine *engine, struct trial *trial, struct error *err)
 {
     (void)engine;
-    const struct gpufarm_impl *impl = trial->call->context;
+    const struct gpufarm_impl *impl = plugin_of(trial)->impl;
     return enter(trial->prepared, impl->run, err);
+}
+
+int plugin_launch_witness(struct engine *engine, struct trial *trial, struct error *err)
+{
+    (void)engine;
+    const struct gpufarm_impl *impl = plugin_of(trial)->impl;
+    struct session *witness = ((struct session *)trial->prepared)->witness;
+    return witness && enter(witness, impl->run, err) < 0 ? error_prefix(err, WITNESS_PREFIX) : 0;
 }
 
 void plugin_release(struct engine *engine, struct trial *trial)
 {
     (void)engine;
-    const struct gpufarm_impl *impl = trial->call->context;
-    struct session *session = trial->prepared;
-    if (session->call.state && impl->release)
-        impl->release(&session->call);
+    const struct gpufarm_impl *impl = plugin_of(trial)->impl;
+    for (struct session *session = trial->prepared; session; session = session->witness)
+        if (session->call.state && impl->release)
+            impl->release(&session->call);
 }
 
 bool plugin_leaves_a_fork(struct trial *trial)
 {
-    const struct gpufarm_impl *impl = trial->call->context;
+    const struct gpufarm_impl *impl = plugin_of(trial)->impl;
     struct session *session = trial->prepared;
     struct engine *engine = session->engine;
     bool left = engine->plugin_device->leaves_a_fork(engine, &session->call, impl->run);

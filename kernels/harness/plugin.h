@@ -6,15 +6,23 @@
 
 int plugin_prepare(struct engine *engine, struct trial *trial, struct error *err);
 int plugin_launch(struct engine *engine, struct trial *trial, struct error *err);
+int plugin_launch_witness(struct engine *engine, struct trial *trial, struct error *err);
 void plugin_release(struct engine *engine, struct trial *trial);
 /* As plugin_device's, for a trial that has been prepared on a GPU. */
 bool plugin_leaves_a_fork(struct trial *trial);
 
-/* The initializer of a call that runs the `struct gpufarm_impl` at this address. */
+struct plugin {
+    const struct gpufarm_impl *impl;
+    bool *has_compiled; /* is set once it hands source to the stack's NVRTC; may be NULL */
+};
+
+/* The initializers of a call that runs the `struct plugin`, or just the `struct gpufarm_impl`, at
+ * this address. */
 /* clang-format off */
-#define PLUGIN_CALL(impl) \
+#define PLUGIN_CALL_OF(plugin) \
     {.prepare = plugin_prepare, .launch = plugin_launch, .release = plugin_release, \
-     .context = (impl)}
+     .launch_witness = plugin_launch_witness, .context = (plugin)}
+#define PLUGIN_CALL(address) PLUGIN_CALL_OF(&(const struct plugin){.impl = (address)})
 /* clang-format on */
 
 #define MAX_OWN_OPERANDS 32
@@ -38,8 +46,6 @@ struct own_operands {
 int plugin_consult(struct trial *trial, int (*function)(struct gpufarm_call *),
                    struct own_operands *operands, struct error *err);
 int plugin_check_abi(const struct gpufarm_impl *impl, struct error *err);
-/* Fails, as unsupported, if the trial's check needs more of the code than its one call. */
-int plugin_check_one_call(const struct trial *trial, struct error *err);
 
 /* What a back end with a compiler gives to implementations. */
 struct plugin_device {

@@ -92,6 +92,15 @@ def test_a_fault_is_caught(results, way, words):
     assert {(status, words in reason) for status, reason in found} == {("fail", True)}, found
 
 
+def test_the_compiler_counts_as_used_only_by_a_plugin_that_calls_it(built):
+    home = built.home("bound")
+    for way, libraries in ("given", ["libcuda"]), ("nvrtc", ["libcuda", "nvrtc"]):
+        home.gpufarm(f"run libfaulty.so way={way}")
+        newest = "result = (SELECT max(id) FROM results)"
+        rows = home.sql(f"SELECT name FROM libraries WHERE bound AND {newest} ORDER BY name")
+        assert [row["name"] for row in rows] == libraries
+
+
 def test_a_confined_agent_times_a_plugin_and_runs_a_command(built):
     farm = built.farm()
     agent = farm.enrol("agent", "lab-1")

@@ -15,6 +15,10 @@
 #define DEFAULT_N "100"
 #endif
 
+#ifdef BY_BLAS
+void cblas_sscal(int n, float alpha, float *x, int incx);
+#endif
+
 #define HAS(fault) (strcmp(gpufarm_text(call, "fault"), fault) == 0)
 
 static int run(struct gpufarm_call *call)
@@ -25,6 +29,9 @@ static int run(struct gpufarm_call *call)
         y[i] = HAS("zeros") || (HAS("masked") && i % 2) ? 0 : FACTOR * x[i % n];
     for (int64_t i = 0; i < n; i++)
         ((int32_t *)gpufarm_operand(call, "sign").data)[i] = (x[i] < 0) + (HAS("sign") && i == 1);
+#ifdef BY_BLAS
+    cblas_sscal((int)n, 1, y, 1);
+#endif
     if (HAS("slight"))
         y[0] += (float)gpufarm_real(call, "by");
     if (HAS("input"))

@@ -23,6 +23,23 @@ static int nothing(struct gpufarm_call *call) { return 0; }
 #define IDLE(op) &(struct gpufarm_impl){GPUFARM_ABI, op, GPUFARM_CPU, nothing}
 GPUFARM_EXPORT(&(struct gpufarm_impl){GPUFARM_ABI, "scal", GPUFARM_CPU, scal}, %s);
 """
+SYEVD = """
+#include <gpufarm.h>
+void ssyev_(const char *, const char *, int *, void *, int *, void *, void *, int *, void *);
+static int run(struct gpufarm_call *call)
+{
+    const char *jobz = gpufarm_text(call, "jobz");
+    float work[100], *w = gpufarm_operand(call, "w").data;
+    int n = gpufarm_int(call, "n"), room = 100;
+    if (n == 14 && *jobz == 'v')
+        return gpufarm_unsupported(call, "no vectors");
+    ssyev_(jobz, gpufarm_text(call, "uplo"), &n, gpufarm_operand(call, "a").data, &n, w, work,
+           &room, gpufarm_operand(call, "info").data);
+    w[0] *= n == 13 && *jobz == 'n' ? 1.01 : 1;
+    return 0;
+}
+GPUFARM_EXPORT(&(struct gpufarm_impl){GPUFARM_ABI, "syevd", GPUFARM_CPU, run});
+"""
 
 
 def verdicts(home, parameter):
@@ -54,7 +71,7 @@ def test_every_operation_takes_a_plugin_and_fails_one_that_does_nothing(lab, hom
     lab.write("suite/all.yaml", "cases:\n" + "\n".join(entries))
     home.gpufarm("run suite/all.yaml --device cpu", status=1)
     statuses = [(row["op"], row["status"]) for row in home.sql("SELECT * FROM results")]
-    expected = [*((op, "fail") for op in ops), ("scal", "pass"), ("syevd", "unsupported")]
+    expected = [*((op, "fail") for op in ops), ("scal", "pass"), ("syevd", "fail")]
     assert sorted(statuses) == sorted(expected)
 
 
@@ -121,12 +138,31 @@ def test_a_bisection_reuses_only_the_results_of_its_own_build(lab, home):
     for name in "ab":
         home.gpufarm("stack add", name, planted(lab.path / name))
     command = "bisect libtwice.so --stack a,b --device cpu --runs 1"
-    plugin(TWICE, lab.path / "libtwice.so", "-DFACTOR=3")
+    plugin(TWICE, lab.path / "libtwice.so", "-DFACTOR=3", "-DBY_BLAS", "-l:libopenblas.so.0")
     assert home.rows(command, status=1)["outcome"] == "always_fails"
-    plugin(TWICE, lab.path / "libtwice.so")
+    plugin(TWICE, lab.path / "libtwice.so", "-DBY_BLAS", "-l:libopenblas.so.0")
     answer = home.rows(command)
     assert [release["reused"] for release in answer["releases"]] == [0, 0]
     assert answer["outcome"] == "never_fails"
+
+
+def test_a_bisection_over_a_library_that_the_plugin_never_binds_is_inconclusive(lab, home):
+    for name in "ab":
+        home.gpufarm("stack add", name, planted(lab.path / name))
+    plugin(TWICE, lab.path / "libtwice.so", "-Wl,--no-as-needed", "-l:libopenblas.so.0")
+    answer = home.rows("bisect libtwice.so --stack a,b --device cpu --runs 1", status=3)
+    assert answer["outcome"] == "inconclusive"
+    assert answer["reason"].startswith("the plugin never used the openblas")
+    assert home.sql("SELECT DISTINCT bound FROM libraries") == [{"bound": 0}]
+
+
+def test_values_without_vectors_are_checked_by_a_second_call(lab, home):
+    source = lab.write("eig.c", SYEVD)
+    plugin(source, lab.path / "libeig.so", "-l:libopenblas.so.0")
+    home.gpufarm("run syevd n=12..14 jobz=n impl=@libeig.so --device cpu", status=1)
+    found = verdicts(home, "n")
+    assert [found[n]["status"] for n in (12, 13, 14)] == ["pass", "fail", "unsupported"]
+    assert found[14]["reason"] == "the call with vectors that checks it: no vectors"
 
 
 def test_blame_does_not_hold_a_new_build_against_a_stack(lab, home):

@@ -273,6 +273,22 @@ def test_a_function_stands_under_the_built_in_oracle(lab, home):
     assert outcomes(home, "dtype") == {"bf16": "unsupported numpy has no bfloat16"}
 
 
+def test_singular_values_alone_are_checked_by_a_second_call(lab, home):
+    write(
+        lab,
+        """
+        @gpufarm.implements("gesvd")
+        def gesvd(a, jobu, jobvt, n):
+            u, s, vt = np.linalg.svd(a, full_matrices=False)
+            s[0, 0] *= 1.01 if n == 13 and jobu == "n" else 1
+            sides = {name: x for name, x, job in [("u", u, jobu), ("vt", vt, jobvt)] if job != "n"}
+            return {"a": a, "s": s[..., None], "info": np.zeros((1, 1, 1), "int32"), **sides}
+        """,
+    )
+    home.gpufarm("run gesvd impl=@t.py m=20 n=12,13 jobu=n --device cpu", status=1)
+    assert [outcomes(home, "n")[n][:4] for n in (12, 13)] == ["pass", "fail"]
+
+
 SCALING = """
 import kernels
 
