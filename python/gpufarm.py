@@ -276,7 +276,7 @@ def _parts_of(place: str, value: Any, used: frozenset[str]) -> Iterable[tuple[st
         return _variables_of(value)
     owner = value if isinstance(value, type) else type(value)
     holders = (types.SimpleNamespace, getattr(sys.modules.get("torch.nn"), "Module", ()))
-    attributes = dict(getattr(value, "__dict__", {}))
+    attributes = getattr(value, "__dict__", {})
     if isinstance(value, types.ModuleType):
         attributes = {name: attributes[name] for name in sorted(used & attributes.keys())}
     elif isinstance(value, holders) or _is_users(owner.__module__):
