@@ -31,7 +31,7 @@ static struct tensor widened(struct tensor tensor)
     tensor = tensor_flattened(tensor);
     int64_t ratio = dtype_size(DTYPE_C128) / dtype_size(tensor.dtype);
     if (tensor.extent.rows % ratio != 0 || tensor.col_step % ratio != 0 ||
-        (uintptr_t)tensor.data % sizeof(double) != 0)
+        tensor.batch_step % ratio != 0 || (uintptr_t)tensor.data % sizeof(double) != 0)
         return tensor;
     tensor.dtype = DTYPE_C128;
     tensor.extent.rows /= ratio;
@@ -60,22 +60,25 @@ static void poison_before_call(struct trial *trial, struct tensor tensor)
 }
 
 /* Elements from the first to the last; the last column has no padding. */
-static double layout_span(struct layout layout, int64_t ld)
+static double layout_span(struct extent extent, int64_t ld, int64_t stride)
 {
-    struct extent extent = layout.extent;
     if (extent.rows == 0 || extent.cols == 0 || extent.batch == 0)
         return 0;
-    return (double)ld * ((double)extent.cols * extent.batch - 1) + extent.rows;
+    return (double)stride * (extent.batch - 1) + (double)ld * (extent.cols - 1) + extent.rows;
 }
 
-/* `length` elements of each gap, from this row on: between columns, and between matrices. */
-static void fence_gaps(struct tensor fences[2], struct tensor tensor, int64_t row, int64_t length)
+/* Each column of `gaps` is one. */
+static void fence_gaps(struct tensor fences[2], struct tensor gaps, int64_t rows)
 {
-    struct extent extent = tensor.extent;
-    fences[0] =
-        tensor_block(tensor, place_of(row, 0, 0), extent_of(length, extent.cols - 1, extent.batch));
-    fences[1] = tensor_block(tensor, place_of(row, extent.cols - 1, 0),
-                             extent_of(length, 1, extent.batch - 1));
+    struct extent extent = gaps.extent,
+                  end = extent_of(WATCHED_END_ELEMENTS, extent.cols, extent.batch);
+    if (extent.rows <= MAX(rows, 2 * WATCHED_END_ELEMENTS) ||
+        (double)extent.rows * extent.cols * extent.batch <= WHOLLY_WATCHED_ELEMENTS) {
+        fences[0] = gaps;
+        return;
+    }
+    fences[0] = tensor_block(gaps, place_of(0, 0, 0), end);
+    fences[1] = tensor_block(gaps, place_of(extent.rows - WATCHED_END_ELEMENTS, 0, 0), end);
 }
 
 static void place_fences(struct operand *operand, int64_t span, int64_t guard)
@@ -87,20 +90,23 @@ static void place_fences(struct operand *operand, int64_t span, int64_t guard)
     operand->fences[0] = ends;
     if (span == 0)
         return;
-    int64_t gap = tensor.col_step - extent.rows;
-    bool is_whole = gap <= MAX(extent.rows, 2 * WATCHED_END_ELEMENTS) ||
-                    (double)gap * extent.cols * extent.batch <= WHOLLY_WATCHED_ELEMENTS;
-    fence_gaps(&operand->fences[1], tensor, extent.rows, is_whole ? gap : WATCHED_END_ELEMENTS);
-    fence_gaps(&operand->fences[3], tensor, tensor.col_step - WATCHED_END_ELEMENTS,
-               is_whole ? 0 : WATCHED_END_ELEMENTS);
+    struct extent of_columns =
+        extent_of(tensor.col_step - extent.rows, extent.cols - 1, extent.batch);
+    struct extent of_matrices = extent_of(
+        tensor.batch_step - tensor.col_step * (extent.cols - 1) - extent.rows, 1, extent.batch - 1);
+    fence_gaps(&operand->fences[1], tensor_block(tensor, place_of(extent.rows, 0, 0), of_columns),
+               extent.rows);
+    fence_gaps(&operand->fences[3],
+               tensor_block(tensor, place_of(extent.rows, extent.cols - 1, 0), of_matrices),
+               extent.rows);
 }
 
-struct tensor trial_operand(struct trial *trial, const char *name, enum role role,
-                            struct layout layout)
+static struct tensor make_operand(struct trial *trial, const char *name, enum role role,
+                                  struct layout layout, int64_t stride)
 {
     int64_t size = dtype_size(layout.dtype);
-    int64_t ld = layout.ld ? layout.ld : MAX(layout.extent.rows, 1);
-    double span = layout_span(layout, ld);
+    int64_t ld = layout.ld;
+    double span = layout_span(layout.extent, ld, stride);
     int64_t guard_bytes = (int64_t)CLAMP(span * size / 4, ALIGNMENT_BYTES, MAX_GUARD_BYTES);
     int64_t guard = guard_bytes / ALIGNMENT_BYTES * ALIGNMENT_BYTES / size;
     char *memory = trial_allocate(trial, (span + layout.offset + 2 * guard) * size);
@@ -114,7 +120,7 @@ struct tensor trial_operand(struct trial *trial, const char *name, enum role rol
                                       .extent = layout.extent,
                                       .row_step = 1,
                                       .col_step = ld,
-                                      .batch_step = ld * layout.extent.cols,
+                                      .batch_step = stride,
                                       .dtype = layout.dtype};
     place_fences(operand, (int64_t)span, guard);
     for (int i = 0; i < FENCES; i++)
@@ -122,6 +128,13 @@ struct tensor trial_operand(struct trial *trial, const char *name, enum role rol
     if (role == ROLE_OUTPUT || role == ROLE_WORKSPACE)
         poison_before_call(trial, operand->tensor);
     return operand->view = operand->tensor;
+}
+
+struct tensor trial_operand(struct trial *trial, const char *name, enum role role,
+                            struct layout layout)
+{
+    layout.ld = layout.ld ? layout.ld : MAX(layout.extent.rows, 1);
+    return make_operand(trial, name, role, layout, layout.ld * layout.extent.cols);
 }
 
 /* Replaces the view of the operand that was just made. */
@@ -149,6 +162,39 @@ struct tensor trial_vector(struct trial *trial, const char *name, enum role role
         vector.row_step = increment;
     }
     return present_as(trial, vector);
+}
+
+bool layout_untangle(struct strided_layout *strided)
+{
+    struct layout *layout = &strided->layout;
+    struct extent extent = layout->extent;
+    int64_t ld = layout->ld, stride = strided->stride;
+    if (extent.batch < 2 || extent.rows == 0 || extent.cols == 0 || stride == 0) {
+        layout->extent.batch = stride == 0 ? MIN(extent.batch, 1) : extent.batch;
+        strided->stride = ld * extent.cols;
+        return true;
+    }
+    if ((double)stride >= layout_span(extent_of(extent.rows, extent.cols, 1), ld, 0))
+        return true;
+    layout->extent = extent_of(extent.rows, extent.batch, extent.cols);
+    layout->ld = stride;
+    strided->stride = ld;
+    return stride >= extent.rows &&
+           (double)ld >= layout_span(extent_of(extent.rows, extent.batch, 1), stride, 0);
+}
+
+struct tensor trial_strided(struct trial *trial, const char *name, enum role role,
+                            struct strided_layout strided)
+{
+    struct strided_layout stored = strided;
+    layout_untangle(&stored);
+    struct tensor view = make_operand(trial, name, role, stored.layout, stored.stride);
+    if (view.data) {
+        view.extent = strided.layout.extent;
+        view.col_step = strided.layout.ld;
+        view.batch_step = strided.stride;
+    }
+    return present_as(trial, view);
 }
 
 struct tensor trial_row_major(struct trial *trial, const char *name, enum role role,

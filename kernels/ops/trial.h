@@ -104,11 +104,25 @@ struct layout {
     int64_t offset; /* elements past the alignment */
 };
 
+/* The same at BLAS's stride, which may also be 0 or less than `ld`. `ld` is not 0. */
+struct strided_layout {
+    struct layout layout;
+    int64_t stride;
+};
+
+/* Turns it into matrices that follow each other, as the memory holds them: at a stride of 0 there
+ * is one, and if they lie side by side within `ld`, columns and matrices change places. Returns
+ * false if they overlap in any other way. */
+bool layout_untangle(struct strided_layout *strided);
+
 struct tensor trial_operand(struct trial *trial, const char *name, enum role role,
                             struct layout layout);
 /* A column of layout.extent.rows elements with BLAS's increment, which may be negative. */
 struct tensor trial_vector(struct trial *trial, const char *name, enum role role,
                            struct layout layout, int64_t increment);
+/* For a layout that can be untangled. */
+struct tensor trial_strided(struct trial *trial, const char *name, enum role role,
+                            struct strided_layout strided);
 /* The transposes of the layout's matrices, which are therefore row-major. */
 struct tensor trial_row_major(struct trial *trial, const char *name, enum role role,
                               struct layout layout);

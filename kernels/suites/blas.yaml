@@ -54,6 +54,14 @@ cases:
     batch: [1, 7]
     shape: *shapes
     input: [normal, exact]
+  - op: gemm # batches that are shared, side by side or apart
+    exclude: *gpu_only
+    dtype: [f32, f16]
+    impl: [cublas, cublaslt]
+    shape: [{n: 64, batch: 4, lda: 256, ldb: 256, ldc: 256}]
+    stridea: [0, 64]
+    strideb: [0, 64, 16392]
+    stridec: [64, 16392]
   - op: gemm
     exclude: *gpu_only
     precision:

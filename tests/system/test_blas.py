@@ -13,6 +13,8 @@ INPUTS = "input=normal,uniform,ones,exact,zeros,constant,identity,graded,nan,inf
 HEALTHY = [
     f"gemm {LAPACK} m=1,34 n=5 k=0,1,70 transa=n,c alpha=1,0,-0.7 beta=0,1.3 {INPUTS}",
     f"gemm {LAPACK} m=9 n=33 k=8 transb=t,c batch=0,3 lda=11 ldc=10 offset=1 input=normal,exact",
+    "gemm m=8 n=5 k=7 batch=3 lda=30 ldb=30 ldc=30 stridea=0,9,241 strideb=dense,0,8"
+    " stridec=10,129 transa=n,t beta=0,2 input=normal,exact",
     "gemm n=1 k=30000 dtype=f32,f64 input=constant value=0.1,0.7,-3.3",
     f"gemv {LAPACK} m=1,9 n=0,33 transa=n,c incx=1,-2 incy=3 beta=0,1.3 {INPUTS}",
     f"trsm {LAPACK} m=5 n=18 side=l,r uplo=l,u transa=n,c diag=n,u alpha=0,-0.7 {INPUTS}",

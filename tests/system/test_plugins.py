@@ -23,6 +23,24 @@ static int nothing(struct gpufarm_call *call) { return 0; }
 #define IDLE(op) &(struct gpufarm_impl){GPUFARM_ABI, op, GPUFARM_CPU, nothing}
 GPUFARM_EXPORT(&(struct gpufarm_impl){GPUFARM_ABI, "scal", GPUFARM_CPU, scal}, %s);
 """
+OUTER_PRODUCT = """
+#include <gpufarm.h>
+#define AT(x, b, i, j) ((float *)x.data)[(b) * x.batch_stride + (i) + (j) * x.col_stride]
+static int run(struct gpufarm_call *call)
+{
+    struct gpufarm_tensor a = gpufarm_operand(call, "a"), b = gpufarm_operand(call, "b");
+    struct gpufarm_tensor c = gpufarm_operand(call, "c");
+    long seed = gpufarm_int(call, "seed");
+    for (int p = 0; p < c.batch; p++)
+        for (int i = 0; i < c.rows; i++)
+            for (int j = 0; j < c.cols; j++)
+                AT(c, p, i, j) = AT(a, p, i, 0) * AT(b, seed == 1 ? 0 : p, 0, j);
+    if (seed > 1)
+        AT(c, 0, c.rows, seed == 2 ? 0 : c.cols - 1) = 0;
+    return 0;
+}
+GPUFARM_EXPORT(&(struct gpufarm_impl){GPUFARM_ABI, "gemm", GPUFARM_CPU, run});
+"""
 SYEVD = """
 #include <gpufarm.h>
 void ssyev_(const char *, const char *, int *, void *, int *, void *, void *, int *, void *);
@@ -73,6 +91,19 @@ def test_every_operation_takes_a_plugin_and_fails_one_that_does_nothing(lab, hom
     statuses = [(row["op"], row["status"]) for row in home.sql("SELECT * FROM results")]
     expected = [*((op, "fail") for op in ops), ("scal", "pass"), ("syevd", "fail")]
     assert sorted(statuses) == sorted(expected)
+
+
+def test_a_batch_with_strides_is_checked_and_its_gaps_are_guarded(lab, home):
+    plugin(lab.write("outer.c", OUTER_PRODUCT), lab.path / "libouter.so")
+    gemm = "run gemm impl=@libouter.so n=4 k=1 batch=3 ldb=9 ldc=20 stridea=0 --device cpu"
+    home.gpufarm(f"{gemm} strideb=2 stridec=5,100 seed=0..3", status=1)
+    rows = home.sql("SELECT json_extract(params, '$.seed') AS seed, * FROM results ORDER BY seed")
+    expected = ["pass None", "fail c: 32 of 48", *["fail the call wrote outside c"] * 2]
+    assert len(rows) == 8
+    for row in rows:
+        assert f"{row['status']} {row['reason']}".startswith(expected[row["seed"]])
+    for stride in 0, 3:
+        assert "the matrices overlap" in home.gpufarm(f"{gemm} stridec={stride}", status=2).stderr
 
 
 def test_each_fault_of_an_own_operation_is_named(lab, home):

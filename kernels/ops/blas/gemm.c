@@ -5,8 +5,9 @@
 
 /* clang-format off */
 enum {
-    DTYPE, OUT, COMPUTE, N, M, K, BATCH, TRANSA, TRANSB, ALPHA, BETA, LDA, LDB, LDC, OFFSET, INPUT,
-    VALUE, IMPL, ALGO, WORKSPACE, BATCHING, REDUCE, EPILOGUE, SCALE_A, SCALE_B, A, B, C
+    DTYPE, OUT, COMPUTE, N, M, K, BATCH, TRANSA, TRANSB, ALPHA, BETA, LDA, LDB, LDC, STRIDEA, STRIDEB,
+    STRIDEC, OFFSET, INPUT, VALUE, IMPL, ALGO, WORKSPACE, BATCHING, REDUCE, EPILOGUE, SCALE_A,
+    SCALE_B, A, B, C
 };
 /* clang-format on */
 
@@ -23,6 +24,10 @@ static const char *const epilogue_names[] = {"none", "relu",      "gelu",
                                              "bias", "relu_bias", "gelu_bias"};
 static const char *const algo_words[] = {"default"};
 static const char *const workspace_words[] = {"exact"};
+static const char *const stride_words[] = {"dense"};
+
+#define DENSE INT_WORD(0)
+#define MAX_STRIDE (INT64_C(1) << 40)
 
 static int64_t default_out(const struct test_case *test)
 {
@@ -85,6 +90,9 @@ static int64_t least_ldc(const struct test_case *test)
 }
 
 /* clang-format off */
+#define STRIDE_PARAM(label, text) \
+    {(label), PARAM_INT, (text), PARAM_WORDS(stride_words), .fallback.i = DENSE, .max = MAX_STRIDE}
+
 static const struct param gemm_params[] = {
     [DTYPE] = DTYPE_PARAM(CHOICE(DTYPE_I32) - 1),
     [OUT] = {"out", PARAM_WORD, "the type of C", PARAM_WORDS(dtype_names), .derive = default_out,
@@ -102,6 +110,9 @@ static const struct param gemm_params[] = {
     [LDA] = DERIVED_SIZE_PARAM("lda", "the leading dimension of A", least_lda, "its rows"),
     [LDB] = DERIVED_SIZE_PARAM("ldb", "the leading dimension of B", least_ldb, "its rows"),
     [LDC] = DERIVED_SIZE_PARAM("ldc", "the leading dimension of C", least_ldc, "its rows"),
+    [STRIDEA] = STRIDE_PARAM("stridea", "elements from one A to the next; 0 for one A in all"),
+    [STRIDEB] = STRIDE_PARAM("strideb", "the same for B"),
+    [STRIDEC] = STRIDE_PARAM("stridec", "elements from one C to the next"),
     [OFFSET] = OFFSET_PARAM,
     [INPUT] = INPUT_PARAM,
     [VALUE] = VALUE_PARAM,
@@ -158,12 +169,41 @@ static int validate_types(const struct test_case *test, struct error *err)
     return check_scalar(test, VALUE, dtype_widest(dtype), err);
 }
 
+/* `operand` is A, B or C. */
+static struct strided_layout batch_of(const struct test_case *test, int operand)
+{
+    const struct value *values = test->values;
+    int which = operand - A;
+    const struct extent extents[] = {a_extent(test), b_extent(test), c_extent(test)};
+    enum dtype dtype = (enum dtype)values[operand == C ? OUT : DTYPE].i;
+    if (operand == B && dtype == DTYPE_E5M2) /* no card multiplies e5m2 by e5m2 */
+        dtype = DTYPE_E4M3;
+    int64_t ld = values[LDA + which].i, stride = values[STRIDEA + which].i;
+    return (struct strided_layout){{dtype, extents[which], ld, values[OFFSET].i},
+                                   stride == DENSE ? ld * extents[which].cols : stride};
+}
+
+static int validate_strides(const struct test_case *test, struct error *err)
+{
+    for (int operand = A; operand <= C; operand++) {
+        struct strided_layout batch = batch_of(test, operand);
+        int64_t stride = batch.stride;
+        if (!layout_untangle(&batch) ||
+            (operand == C && extent_volume(batch.layout.extent) < extent_volume(c_extent(test))))
+            return fail(err, ERR_INPUT,
+                        "with %s=%" G_GINT64_FORMAT " the matrices overlap; they must follow each "
+                        "other, or lie side by side within the leading dimension",
+                        gemm_params[STRIDEA + operand - A].name, stride);
+    }
+    return 0;
+}
+
 static int gemm_validate(const struct test_case *test, struct error *err)
 {
     if (check_leading_dimension(test, LDA, a_extent(test).rows, err) < 0 ||
         check_leading_dimension(test, LDB, b_extent(test).rows, err) < 0 ||
         check_leading_dimension(test, LDC, c_extent(test).rows, err) < 0 ||
-        validate_types(test, err) < 0)
+        validate_strides(test, err) < 0 || validate_types(test, err) < 0)
         return -1;
     return check_common(test, err);
 }
@@ -172,11 +212,18 @@ static struct case_cost gemm_cost(const struct test_case *test)
 {
     const struct value *values = test->values;
     enum dtype dtype = (enum dtype)values[DTYPE].i, out = (enum dtype)values[OUT].i;
-    struct extent a = a_extent(test), b = b_extent(test), c = c_extent(test);
+    struct extent c = c_extent(test);
     struct case_cost cost = product_cost(dtype, c, values[K].i);
-    cost_add_operand(&cost, dtype, a.rows, (double)a.cols * a.batch, values[LDA].i);
-    cost_add_operand(&cost, dtype, b.rows, (double)b.cols * b.batch, values[LDB].i);
-    cost_add_operand(&cost, out, c.rows, (double)c.cols * c.batch, values[LDC].i);
+    for (int operand = A; operand <= C; operand++) {
+        struct strided_layout batch = batch_of(test, operand);
+        layout_untangle(&batch);
+        const struct layout *layout = &batch.layout;
+        struct extent extent = layout->extent;
+        cost_add_operand(&cost, layout->dtype, extent.rows, (double)extent.cols * extent.batch,
+                         layout->ld);
+        double gap = (double)batch.stride - (double)layout->ld * extent.cols;
+        cost.spanned += gap * (extent.batch - 1) * dtype_size(layout->dtype);
+    }
     if (values[BETA].re != 0 || values[BETA].im != 0)
         cost_add_operand(&cost, out, c.rows, (double)c.cols * c.batch, c.rows);
     return cost;
@@ -255,20 +302,19 @@ static void read_params(struct gemm *gemm, const struct trial *trial)
     };
 }
 
+/* Each element once: a matrix that the whole batch shares is only its first. */
+static struct tensor unshared(struct tensor tensor)
+{
+    if (tensor.batch_step == 0)
+        tensor.extent.batch = MIN(tensor.extent.batch, 1);
+    return tensor;
+}
+
 static void make_matrices(struct gemm *gemm, struct trial *trial)
 {
-    const struct test_case *test = trial->test;
-    enum dtype dtype = (enum dtype)trial_int(trial, DTYPE), out = (enum dtype)trial_int(trial, OUT);
-    /* No card multiplies e5m2 by e5m2. */
-    enum dtype b_dtype = dtype == DTYPE_E5M2 ? DTYPE_E4M3 : dtype;
-    int64_t offset = trial_int(trial, OFFSET);
-    gemm->a = trial_operand(trial, "a", ROLE_INPUT,
-                            (struct layout){dtype, a_extent(test), trial_int(trial, LDA), offset});
-    gemm->b =
-        trial_operand(trial, "b", ROLE_INPUT,
-                      (struct layout){b_dtype, b_extent(test), trial_int(trial, LDB), offset});
-    gemm->c = trial_operand(trial, "c", addend_role(gemm->beta),
-                            (struct layout){out, c_extent(test), trial_int(trial, LDC), offset});
+    gemm->a = trial_strided(trial, "a", ROLE_INPUT, batch_of(trial->test, A));
+    gemm->b = trial_strided(trial, "b", ROLE_INPUT, batch_of(trial->test, B));
+    gemm->c = trial_strided(trial, "c", addend_role(gemm->beta), batch_of(trial->test, C));
     if (trial_int(trial, BATCHING) == BATCHING_POINTERS) {
         gemm->a_addresses = trial_addresses(trial, gemm->a);
         gemm->b_addresses = trial_addresses(trial, gemm->b);
@@ -325,10 +371,10 @@ static void gemm_plan(struct trial *trial)
         .exact_digits = MIN(claim.arithmetic.exact_digits, formats[gemm->c.dtype].digits),
     };
     struct product_inputs inputs = product_inputs(generator_of(trial, INPUT, VALUE), shape);
-    if (!trial_load(trial, "a", claim.product.left))
-        trial_generate(trial, "a", gemm->a, inputs.left, 1);
-    if (!trial_load(trial, "b", claim.product.right))
-        trial_generate(trial, "b", gemm->b, inputs.right, 1);
+    if (!trial_load(trial, "a", unshared(claim.product.left)))
+        trial_generate(trial, "a", unshared(gemm->a), inputs.left, 1);
+    if (!trial_load(trial, "b", unshared(claim.product.right)))
+        trial_generate(trial, "b", unshared(gemm->b), inputs.right, 1);
     prepare_addend(trial, "c", gemm->c, inputs.addend, &claim.product);
     if (dtype_is_fp8(gemm->a.dtype)) {
         gemm->scale_a = make_scale(trial, SCALE_A, &claim.product);
