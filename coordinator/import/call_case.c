@@ -52,6 +52,7 @@ static const struct pair epilogues[] = {{"EPILOGUE_DEFAULT", "none"},
 struct builder {
     const struct logged_call *call;
     GString *words;
+    GString *strides; /* more words, which the case may have to do without */
     struct translation result;
     struct arena *arena;
 };
@@ -125,7 +126,8 @@ static void copy_numbers(struct builder *builder, const char *names)
 static const char *input_dtype(struct builder *builder, const char *a, const char *b)
 {
     const char *dtype = word(builder, a, dtypes);
-    if (strcmp(dtype, word(builder, b, dtypes)) != 0)
+    /* No card multiplies e5m2 by e5m2, so such a case's B is e4m3. */
+    if (strcmp(strcmp(dtype, "e5m2") == 0 ? "e4m3" : dtype, word(builder, b, dtypes)) != 0)
         refuse(builder, "A and B have different types");
     return dtype;
 }
@@ -135,12 +137,13 @@ static bool is_half(const char *dtype)
     return strcmp(dtype, "f16") == 0 || strcmp(dtype, "bf16") == 0;
 }
 
-static void check_stride(struct builder *builder, const char *name, int64_t ld, int64_t cols)
+/* cuBLASLt does not log a stride of 0. */
+static void put_stride(struct builder *builder, char operand, const char *name, int64_t ld,
+                       int64_t cols)
 {
     int64_t stride = field(builder, name) ? number(builder, name) : 0;
     if ((double)stride != (double)ld * (double)cols)
-        builder->result.caveat = "the matrices of its batch overlap or lie apart, and the case's "
-                                 "follow each other";
+        g_string_append_printf(builder->strides, " stride%c=%" G_GINT64_FORMAT, operand, stride);
 }
 
 /* cuBLAS */
@@ -149,6 +152,22 @@ static void put_batch(struct builder *builder, const char *form)
 {
     int64_t batch = strstr(form, "Batched") ? number(builder, "batchcount") : 1;
     put_number(builder, "batch", batch);
+}
+
+/* CUBLAS_GEMM_ALGO5 is 5, CUBLAS_GEMM_DEFAULT_TENSOR_OP 99 and CUBLAS_GEMM_ALGO5_TENSOR_OP 105. */
+static void put_algo(struct builder *builder, bool is_single)
+{
+    enum { DEFAULT_TENSOR_OP = 99, ALGO0_TENSOR_OP = 100 };
+    bool is_tensor_op = field_has(builder, "algo", "_TENSOR_OP");
+    if (is_tensor_op && is_single) {
+        builder->result.caveat = "its algorithm may round f32 to f16, and the case's may not";
+    } else if (field_has(builder, "algo", "_ALGO")) {
+        const char *digits = strstr(field(builder, "algo"), "_ALGO") + strlen("_ALGO");
+        int64_t index = CLAMP(g_ascii_strtoll(digits, NULL, 10), 0, INT16_MAX);
+        put_number(builder, "algo", index + (is_tensor_op ? ALGO0_TENSOR_OP : 0));
+    } else if (is_tensor_op) {
+        put_number(builder, "algo", DEFAULT_TENSOR_OP);
+    }
 }
 
 static void put_gemm_types(struct builder *builder, const char *typed, const char *form)
@@ -160,8 +179,10 @@ static void put_gemm_types(struct builder *builder, const char *typed, const cha
     if (*compute == 'c')
         compute = strcmp(compute, "c64") == 0 ? "f32" : "f64";
     bool is_single = strcmp(dtype, "f32") == 0 || strcmp(dtype, "c64") == 0;
-    if (is_single && strcmp(compute, "f32") == 0 && field_has(builder, "mathmode", "TF32"))
+    if (is_single && strcmp(compute, "f32") == 0 && field_has(builder, "mathmode", "TF32") &&
+        !field_has(builder, "computetype", "PEDANTIC"))
         compute = "tf32";
+    put_algo(builder, is_single && strcmp(compute, "tf32") != 0);
     put(builder, "dtype", dtype);
     put(builder, "out", out);
     put(builder, "compute", compute);
@@ -181,15 +202,13 @@ static void translate_gemm(struct builder *builder, const char *typed, const cha
     put_batch(builder, form);
     if (g_str_has_prefix(form, "Batched"))
         put(builder, "batching", "pointers");
-    if (field_has(builder, "algo", "_ALGO"))
-        builder->result.caveat = "it names an algorithm, and the case takes the default one";
     if (!g_str_has_prefix(form, "Strided") || number(builder, "batchcount") < 2)
         return;
-    check_stride(builder, "stridea", number(builder, "lda"),
-                 number(builder, *transa == 'n' ? "k" : "m"));
-    check_stride(builder, "strideb", number(builder, "ldb"),
-                 number(builder, *transb == 'n' ? "n" : "k"));
-    check_stride(builder, "stridec", number(builder, "ldc"), number(builder, "n"));
+    put_stride(builder, 'a', "stridea", number(builder, "lda"),
+               number(builder, *transa == 'n' ? "k" : "m"));
+    put_stride(builder, 'b', "strideb", number(builder, "ldb"),
+               number(builder, *transb == 'n' ? "n" : "k"));
+    put_stride(builder, 'c', "stridec", number(builder, "ldc"), number(builder, "n"));
 }
 
 static void translate_gemv(struct builder *builder, const char *typed, const char *form)
@@ -261,7 +280,8 @@ static const char *attribute(struct builder *builder, const char *name, const st
     return field(builder, name) ? word(builder, name, table) : table[0].value;
 }
 
-static void put_layout(struct builder *builder, char operand, const char *ld_param)
+/* `operand` is the log's letter, and `ours` the case's. */
+static void put_layout(struct builder *builder, char operand, char ours)
 {
     const char *rest[] = {"order", "ld", "cols", "stridedbatchoffset"};
     enum { ORDER, LD, COLS, STRIDE };
@@ -269,10 +289,10 @@ static void put_layout(struct builder *builder, char operand, const char *ld_par
         rest[i] = arena_printf(builder->arena, "%cdesc.%s", operand, rest[i]);
     if (field(builder, rest[ORDER]) && strcmp(field(builder, rest[ORDER]), "ORDER_COL") != 0)
         refuse(builder, "its matrices are not column-major");
-    put_number(builder, ld_param, number(builder, rest[LD]));
+    put_number(builder, arena_printf(builder->arena, "ld%c", ours), number(builder, rest[LD]));
     if (!field(builder, "ddesc.batchcount") || number(builder, "ddesc.batchcount") < 2)
         return;
-    check_stride(builder, rest[STRIDE], number(builder, rest[LD]), number(builder, rest[COLS]));
+    put_stride(builder, ours, rest[STRIDE], number(builder, rest[LD]), number(builder, rest[COLS]));
 }
 
 static void translate_matmul(struct builder *builder)
@@ -292,14 +312,16 @@ static void translate_matmul(struct builder *builder)
     put_number(builder, "workspace", number(builder, "workspacesizeinbytes"));
     if (field(builder, "ddesc.batchcount"))
         put_number(builder, "batch", number(builder, "ddesc.batchcount"));
-    put_layout(builder, 'a', "lda");
-    put_layout(builder, 'b', "ldb");
-    put_layout(builder, 'd', "ldc");
+    put_layout(builder, 'a', 'a');
+    put_layout(builder, 'b', 'b');
+    put_layout(builder, 'd', 'c');
     if (is_half(out) && (field_has(builder, "algo.reductionscheme", "INPLACE") ||
                          field_has(builder, "algo.reductionscheme", "OUTPUT_TYPE")))
         put(builder, "reduce", "out");
     if (field(builder, "computedesc.ascalemode") || field(builder, "computedesc.bscalemode"))
         refuse(builder, "it scales by rows or by blocks");
+    if (field_has(builder, "computedesc.fastaccumulationflag", "1"))
+        builder->result.caveat = "it asks for fp8's fast accumulation, and the case does not";
     const char *beta = field(builder, "beta");
     if (!beta)
         refuse(builder, UNREADABLE);
@@ -341,7 +363,8 @@ struct translation call_translate(const struct translator *translator,
                                   const struct logged_call *call, struct arena *arena)
 {
     g_autoptr(GString) words = g_string_new(NULL);
-    struct builder builder = {call, words, .arena = arena};
+    g_autoptr(GString) strides = g_string_new(NULL);
+    struct builder builder = {call, words, strides, .arena = arena};
     if (computes_nothing(call->function))
         return builder.result;
     if (!call->is_lt)
@@ -355,8 +378,12 @@ struct translation call_translate(const struct translator *translator,
     struct error cause;
     if (builder.result.obstacle)
         return (struct translation){.obstacle = builder.result.obstacle};
-    if (case_parse(translator->catalog, words->str, arena, &test, &cause) < 0)
-        return (struct translation){.obstacle = arena_text(arena, cause.text)};
+    const char *exact = arena_printf(arena, "%s%s", words->str, strides->str);
+    if (case_parse(translator->catalog, exact, arena, &test, &cause) < 0) {
+        if (case_parse(translator->catalog, words->str, arena, &test, &cause) < 0)
+            return (struct translation){.obstacle = arena_text(arena, cause.text)};
+        builder.result.caveat = "the matrices of its batch overlap, and the case's do not";
+    }
     case_key(&test, g_string_truncate(words, 0));
     builder.result.key = arena_text(arena, words->str);
     return builder.result;

@@ -10,6 +10,7 @@ struct reader {
     void *context;
     char *function; /* of the cuBLAS call whose lines are being read; or NULL */
     GHashTable *fields;
+    bool is_mixed; /* an argument has come twice */
 };
 
 static GHashTable *fields_new(void)
@@ -26,9 +27,14 @@ static char *after(char *text, const char *mark)
 
 static void end_call(struct reader *reader)
 {
+    /* The line about the process comes after the last argument. */
+    bool is_whole = !reader->is_mixed && g_hash_table_contains(reader->fields, "mathmode");
+    if (!is_whole)
+        g_hash_table_remove_all(reader->fields);
     if (reader->function)
         reader->visit(&(struct logged_call){false, reader->function, reader->fields},
                       reader->context);
+    reader->is_mixed = false;
     g_clear_pointer(&reader->function, g_free);
     g_hash_table_remove_all(reader->fields);
 }
@@ -49,10 +55,12 @@ static void read_argument(struct reader *reader, char *text)
     char *mode = after(text, "MathMode="), *value = after(text, "; val=");
     if (mode) {
         g_hash_table_insert(reader->fields, g_strdup("mathmode"), g_strdup(mode));
+        end_call(reader);
     } else if (value) {
         text[strcspn(text, ":")] = '\0';
-        g_hash_table_insert(reader->fields, g_ascii_strdown(g_strstrip(text), -1),
-                            g_strndup(value, strcspn(value, "(")));
+        reader->is_mixed |=
+            !g_hash_table_insert(reader->fields, g_ascii_strdown(g_strstrip(text), -1),
+                                 g_strndup(value, strcspn(value, "(")));
     }
 }
 
@@ -99,7 +107,8 @@ int call_log_read(FILE *log, call_visitor *visit, void *context, struct error *e
     g_autofree char *line = g_malloc(LINE_BYTES);
     struct reader reader = {visit, context, .fields = fields};
     while (fgets(line, LINE_BYTES, log))
-        read_line(&reader, g_strchomp(line));
+        for (char *rest = line; rest;) /* a progress bar ends its lines with a return alone */
+            read_line(&reader, g_strchomp(strsep(&rest, "\r")));
     int cause = ferror(log) ? errno : 0;
     end_call(&reader);
     return cause ? fail(err, ERR_INPUT, "%s", g_strerror(cause)) : 0;

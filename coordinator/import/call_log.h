@@ -11,6 +11,7 @@ struct logged_call {
     bool is_lt;
     const char *function;
     /* Texts by name, in lower case: "lda", "mathmode"; and for what is in brackets, "adesc.rows".
+     * An entry that is cut short, or mixed with another, has none.
      */
     GHashTable *fields;
 };

@@ -19,11 +19,11 @@ def test_a_transformer_step(lab, home):
     }
     home.run(sys.executable, STEP, env=logging)
     done = home.gpufarm("import-log cublas.log cublaslt.log")
-    assert " 0 more left out" in done.stderr
+    assert " 0 approximated, 0 more left out" in done.stderr
     lab.write("step.yaml", done.stdout)
     print(done.stderr, home.gpufarm("run step.yaml").stdout)
     rows = home.sql("SELECT case_key, status FROM results")
     assert len(rows) == done.stdout.count("{op:")
     assert {row["status"] for row in rows} == {"pass"}
-    for word in "impl=typed", "impl=cublas ", "dtype=bf16", "epilogue=bias", "batch=16":
+    for word in "impl=typed", "impl=cublas ", "dtype=bf16", "epilogue=bias", "batch=16", "stridea=":
         assert any(word in row["case_key"] for row in rows)

@@ -1,5 +1,6 @@
 """import-log. The logs are excerpts of what PyTorch 2.11 gave on an H100."""
 
+import itertools
 import random
 from pathlib import Path
 
@@ -9,19 +10,20 @@ LOGS = Path(__file__).parent / "logs"
 CUBLAS = (LOGS / "cublas-13.1.log").read_text()
 LT = (LOGS / "cublaslt-13.1.log").read_text()
 GELU = next(line for line in LT.splitlines() if "[Trace]" in line and "GELU" in line)
+SIDE_BY_SIDE = "ld=48 batchCount=3 stridedBatchOffset=16"
 
 CUBLAS_CASES = [
     "gemv m=48 n=64 transa=t",
-    "gemm dtype=f16 impl=cublas k=48 m=1 n=64 reduce=out",
+    "gemm algo=99 dtype=f16 impl=cublas k=48 m=1 n=64 reduce=out",
     "gemm dtype=c64 impl=typed k=32 n=24 transb=c",
     "trsm impl=batched m=48 n=64 transa=t",
-    "gemm batch=3 compute=tf32 impl=typed k=48 m=16 n=64",
+    "gemm batch=3 compute=tf32 impl=typed k=48 m=16 n=64 strideb=0",
 ]
 LT_CASES = [
     "gemm beta=1 impl=cublaslt k=48 n=64 transa=t workspace=196608",
     "gemm dtype=f16 epilogue=gelu_bias impl=cublaslt k=48 n=64 transa=t workspace=1048576",
     "gemm dtype=e4m3 impl=cublaslt k=48 n=64 transa=t workspace=1048576",
-    "gemm batch=3 compute=tf32 impl=cublaslt k=48 m=16 n=64 workspace=0",
+    "gemm batch=3 compute=tf32 impl=cublaslt k=48 m=16 n=64 strideb=0 workspace=0",
 ]
 
 
@@ -36,8 +38,7 @@ def test_distinct_calls_become_a_matrix_and_the_rest_are_named(lab, home):
     assert done.stdout.count("}  # 2 calls") == len(CUBLAS_CASES)
     for text in done.stdout, done.stderr:
         assert "left out 2 calls of cublasSdot_v2: gpufarm has no such operation" in text
-        assert "approximated 2 calls of cublasSgemmStridedBatched: the matrices" in text
-    assert "9 cases from 14 calls; 3 approximated, 2 more left out" in done.stderr
+    assert "9 cases from 14 calls; 0 approximated, 2 more left out" in done.stderr
 
 
 def test_a_log_as_people_save_it_gives_the_same_matrix(lab, home):
@@ -45,6 +46,25 @@ def test_a_log_as_people_save_it_gives_the_same_matrix(lab, home):
     lines = (LT + CUBLAS).splitlines()
     saved = "\ufeff" + "".join(f"[rank0]: {line}\r\n\r\nloss 0.5\r\n" for line in lines)
     assert home.gpufarm("import-log", lab.write("b.log", saved)).stdout == clean
+    assert home.gpufarm("import-log", lab.write("c.log", "\r".join(lines))).stdout == clean
+
+
+@pytest.mark.parametrize(
+    ("log", "old", "new", "words"),
+    [
+        (CUBLAS, "DEFAULT_TENSOR_OP(99)", "ALGO5_TENSOR_OP(105)", "algo: 105,"),
+        (CUBLAS, "DEFAULT_TENSOR_OP(99)", "ALGO7(7)", "algo: 7,"),
+        (LT, "Adesc=[type=R_8F_E4M3", "Adesc=[type=R_8F_E5M2", "dtype: e5m2,"),
+        (LT, "ld=16 batchCount=3 stridedBatchOffset=768", SIDE_BY_SIDE, "stridea: 16,"),
+        (LT, "Offset=768", "Offset=8", "approximated 1 call of cublasLtSSSMatmul: the matrices"),
+        (LT, " aScalePointer", " fastAccumulationFlag=1 aScalePointer", "fast accumulation"),
+        (CUBLAS, "i!  k: ", "i!  m: type=int; val=9\ni!  k: ", "GemmEx: its entry is cut short"),
+        (CUBLAS, CUBLAS[CUBLAS.rindex("\ni! Time") :], "", "Batched: its entry is cut short"),
+    ],
+    ids=itertools.count(),
+)
+def test_details_of_a_call(home, log, old, new, words):
+    assert words in home.gpufarm("import-log -", stdin=log.replace(old, new)).stdout
 
 
 @pytest.mark.parametrize(

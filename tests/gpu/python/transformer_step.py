@@ -10,4 +10,6 @@ for dtype in torch.float32, torch.bfloat16, torch.float16:
     with math_backend, torch.autocast("cuda", dtype, enabled=dtype != torch.float32):
         loss = head(layer(torch.randn(4, 96, 256, device="cuda"))).float().square().mean()
     loss.backward()
+heads = torch.randn(96, 4, 64, device="cuda").transpose(0, 1)  # side by side in memory
+torch.bmm(heads, heads.mT)
 torch.cuda.synchronize()
