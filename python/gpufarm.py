@@ -328,6 +328,7 @@ class _Card:
         self.context = ctypes.c_void_p()
         self.events: list[ctypes.c_void_p] = []
         self.ballast = ctypes.c_void_p()
+        self.rival, self.spin, self.flags = (ctypes.c_void_p() for _ in range(3))
 
     def call(self, name: str, *arguments: Any) -> None:
         status = getattr(self.driver, name)(*arguments)
@@ -355,6 +356,35 @@ class _Card:
     def hold(self, stream: ctypes.c_void_p, time_us: int) -> None:
         """Stalls the stream. A hold that ends by itself cannot deadlock a call that waits."""
         self.call("cuLaunchHostFunc", stream, _LIBC.usleep, ctypes.c_void_p(time_us))
+
+    def open_rival(self) -> bool:
+        """Makes a second context current, if the card has room for one."""
+        if self.rival:
+            self.call("cuCtxPushCurrent_v2", self.rival)
+        elif self.driver.cuCtxCreate_v2(ctypes.byref(self.rival), 0, 0) == 0:
+            module = ctypes.c_void_p()
+            self.call("cuModuleLoadData", ctypes.byref(module), os.environb[b"GPUFARM_STALL_PTX"])
+            self.call("cuModuleGetFunction", ctypes.byref(self.spin), module, b"spin")
+            self.call("cuMemAllocHost_v2", ctypes.byref(self.flags), ctypes.c_size_t(8))
+        return bool(self.rival)
+
+    @contextlib.contextmanager
+    def stalled(self) -> Iterator[None]:
+        """Kernels on any stream start late, and downloads do not; see kernels/cuda/stall.h."""
+        if not self.open_rival():
+            yield
+            return
+        flags = (ctypes.c_uint32 * 2).from_address(self.flags.value or 0)  # released, started
+        flags[0] = flags[1] = 0
+        arguments = (ctypes.c_void_p * 1)(ctypes.addressof(self.flags))
+        self.call("cuLaunchKernel", self.spin, 1, 1, 1, 1, 1, 1, 0, None, arguments, None)
+        while not flags[1] and self.driver.cuStreamQuery(None) == self.NOT_READY:
+            continue
+        self.call("cuCtxPopCurrent_v2", None)
+        try:
+            yield
+        finally:
+            flags[0] = 1
 
     def fill(self, address: int, size: int, byte: int, stream: ctypes.c_void_p) -> None:
         self.call("cuMemsetD8Async", ctypes.c_void_p(address), byte, ctypes.c_size_t(size), stream)
@@ -538,6 +568,14 @@ def _is_on_stream(value: Any) -> bool:
     return _kind_of(value) == "cupy" or (_kind_of(value) == "torch" and value.is_cuda)
 
 
+def _demand_settled(early: dict[str, _Copy], late: dict[str, _Copy]) -> None:
+    for name in (name for name in early if early[name] != late[name]):
+        raise _Misbehaved(
+            f"{name} changed after the stream had passed the call; its work may be on "
+            "another stream"
+        )
+
+
 class _Call:
     """The code under test, with its inputs."""
 
@@ -580,6 +618,8 @@ class _Call:
             exposed, was_held = self.run_exposed(sizes, hold_us, spoils)
             if was_held:
                 break
+        else:
+            self.run_stalled(sizes)
         if _forms(first) != _forms(exposed):
             raise _Misbehaved(f"the kernel gave {_forms(first)}, and then {_forms(exposed)}")
         self.run_guarded(sizes, {k: copy for k, copy in first.items() if copy == exposed[k]})
@@ -645,15 +685,18 @@ class _Call:
         was_held = not card or card.is_before(0)
         _wait_for_device()
         copies = _download_all(outputs)
-        for name, copy in _download_all(early).items():
-            if copy != copies[name]:
-                raise _Misbehaved(
-                    f"{name} changed after the stream had passed the call; its work may be on "
-                    "another stream"
-                )
+        _demand_settled(_download_all(early), copies)
         if spoils and not was_held:
             self.spoil(_writable([*outputs.values(), *self.scratch]))
         return copies, was_held
+
+    def run_stalled(self, sizes: list[int]) -> None:
+        """A call that waits on the host outlasts any hold, and may then leave work elsewhere."""
+        with _poisoned_memory(sizes, _POISON), _open_card().stalled():
+            outputs = {k: array for k, array in self.outputs().items() if _is_on_stream(array)}
+            early = {name: _download(array) for name, array in outputs.items()}
+        _wait_for_device()
+        _demand_settled(early, {name: _download(array) for name, array in outputs.items()})
 
     def run_guarded(self, sizes: list[int], steady: dict[str, _Copy]) -> None:
         """New arrays lie between guards, and hold another poison. `steady` are the outputs that

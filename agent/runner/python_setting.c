@@ -5,6 +5,7 @@
 #include "agent/runner/mapped.h"
 #include "agent/runner/maps.h"
 #include "agent/runner/swaps.h"
+#include "kernels/cuda/stall_ptx.h"
 #include "kernels/harness/harness.h"
 #include "schema/base/file.h"
 #include "schema/stack/python.h"
@@ -80,6 +81,8 @@ char **python_setting_variables(const struct python_setting *setting)
     if (backend == BACKEND_CPU) {
         variables = g_environ_setenv(variables, "CUDA_VISIBLE_DEVICES", "", TRUE);
         variables = g_environ_setenv(variables, "JAX_PLATFORMS", "cpu", TRUE);
+    } else {
+        variables = g_environ_setenv(variables, "GPUFARM_STALL_PTX", stall_ptx, TRUE);
     }
     return setting->log_path ? swaps_add_variables(variables, &setup->stack, setting->log_path)
                              : variables;

@@ -7,6 +7,10 @@
 
 #define LIBCUDA_SONAME "libcuda.so.1"
 
+#if CUDA_VERSION >= 13000 /* whose header declares only a later version */
+CUresult cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev);
+#endif
+
 /* Each is looked up exactly as it is spelt here, by a name that drivers have had since release
  * 450: newer headers rename some of them to versions that old drivers lack. */
 /* clang-format off */
@@ -21,7 +25,8 @@
     X(cuMemAllocHost_v2) X(cuMemFreeHost) X(cuMemcpyHtoDAsync_v2) X(cuMemcpyDtoHAsync_v2) \
     X(cuMemcpyDtoDAsync_v2) X(cuMemsetD8Async) X(cuModuleLoadDataEx) X(cuModuleUnload) \
     X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel) \
-    X(cuStreamBeginCapture_v2) X(cuStreamEndCapture) X(cuGraphDestroy)
+    X(cuStreamBeginCapture_v2) X(cuStreamEndCapture) X(cuGraphDestroy) \
+    X(cuCtxCreate_v2) X(cuCtxDestroy_v2) X(cuCtxPushCurrent_v2) X(cuCtxPopCurrent_v2)
 /* clang-format on */
 
 struct cuda_driver {

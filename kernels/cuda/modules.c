@@ -2,6 +2,7 @@
 
 #include "kernels/cuda/cuda.h"
 #include "kernels/cuda/nvrtc.h"
+#include "kernels/cuda/stall.h"
 #include "schema/base/home.h"
 
 #define COMPILED_FOLDER CACHE_FOLDER "/compiled"
@@ -136,4 +137,5 @@ static bool leaves_a_fork(struct engine *engine, struct gpufarm_call *call,
     return status == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
 }
 
-const struct plugin_device cuda_plugin_device = {describe, compile, launch, leaves_a_fork};
+const struct plugin_device cuda_plugin_device = {describe,      compile,     launch,
+                                                 leaves_a_fork, stall_begin, stall_end};

@@ -3,13 +3,22 @@
 #include "kernels/harness/plugin.h"
 #include "kernels/portable/memory.h"
 
+#define LATE_CHANGE "an output changed after the stream had passed the call"
+/* Of each output: what can be downloaded well within a time slice. */
+#define MOST_GLIMPSED_BYTES ((int64_t)4 << 20)
+
+static bool is_written(const struct operand_view *operand)
+{
+    return operand->role == ROLE_OUTPUT || operand->role == ROLE_INOUT;
+}
+
 static struct meter sum_outputs(struct trial *trial)
 {
     size_t count = 0;
     const struct operand_view *operands = trial_list_operands(trial, &count);
     struct meter meter = trial_meter(trial);
     for (const struct operand_view *operand = operands; operand < operands + count; operand++)
-        if (operand->role == ROLE_OUTPUT || operand->role == ROLE_INOUT)
+        if (is_written(operand))
             trial_reduce(trial, &kernel_checksum, &(struct checksum_args){operand->tensor},
                          operand->tensor.extent, meter);
     return meter;
@@ -49,6 +58,46 @@ static bool wipe_inputs(struct window *window, struct trial *trial)
     return window_wait(window);
 }
 
+/* The outputs' bytes once the stream has got this far, by copies alone. A failure to copy is left
+ * for the next wait to report. */
+static GBytes *glimpse_outputs(struct engine *engine, const struct trial *trial)
+{
+    size_t count = 0;
+    const struct operand_view *operands = trial_list_operands(trial, &count);
+    GByteArray *bytes = g_byte_array_new();
+    for (const struct operand_view *operand = operands; operand < operands + count; operand++) {
+        const struct tensor *tensor = &operand->tensor;
+        struct extent extent = tensor->extent;
+        if (!is_written(operand) || extent_volume(extent) == 0)
+            continue;
+        struct place end = place_of(extent.rows, extent.cols - 1, extent.batch - 1);
+        guint start = bytes->len;
+        guint size = (guint)MIN((char *)tensor_address(tensor, end) - (char *)tensor->data,
+                                MOST_GLIMPSED_BYTES);
+        g_byte_array_set_size(bytes, start + size);
+        struct error ignored;
+        engine->functions->download(engine, bytes->data + start, tensor->data, size, &ignored);
+    }
+    return g_byte_array_free_to_bytes(bytes);
+}
+
+static void run_stalled(struct window *window, struct trial *trial)
+{
+    struct engine *engine = plugin_engine(trial);
+    if (!window_make_inputs(window) || !engine->plugin_device->begin_stall(engine))
+        return;
+    struct error err;
+    if (trial->call->launch(engine, trial, &err) < 0)
+        verdict_fail(&trial->verdict, "%s", err.text);
+    g_autoptr(GBytes) early = glimpse_outputs(engine, trial);
+    engine->plugin_device->end_stall(engine);
+    if (!window_wait(window))
+        return;
+    g_autoptr(GBytes) late = glimpse_outputs(engine, trial);
+    if (!g_bytes_equal(early, late))
+        verdict_fail(&trial->verdict, LATE_CHANGE);
+}
+
 static void run_held(struct window *window, struct stopwatch *watch, struct trial *trial)
 {
     struct verdict *verdict = &trial->verdict;
@@ -57,10 +106,14 @@ static void run_held(struct window *window, struct stopwatch *watch, struct tria
         return;
     bool never_waits = window_run_held(window, watch);
     if (verdict->status == STATUS_PASS && early.tally->hash != late.tally->hash)
-        verdict_fail(verdict, "an output changed after the stream had passed the call");
-    /* A call that waits on the host cannot be recorded, and may abort if it is made to. */
-    if (verdict->status != STATUS_PASS || !never_waits)
+        verdict_fail(verdict, LATE_CHANGE);
+    if (verdict->status != STATUS_PASS)
         return;
+    /* A call that waits on the host cannot be recorded, and may abort if it is made to. */
+    if (!never_waits) {
+        run_stalled(window, trial);
+        return;
+    }
     if (plugin_leaves_a_fork(trial))
         verdict_fail(verdict, "the call forked work from its stream, and never joined it");
     window_wait(window);

@@ -300,6 +300,11 @@ void plugin_release(struct engine *engine, struct trial *trial)
             impl->release(&session->call);
 }
 
+struct engine *plugin_engine(const struct trial *trial)
+{
+    return ((const struct session *)trial->prepared)->engine;
+}
+
 bool plugin_leaves_a_fork(struct trial *trial)
 {
     const struct gpufarm_impl *impl = plugin_of(trial)->impl;

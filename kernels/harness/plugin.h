@@ -8,6 +8,8 @@ int plugin_prepare(struct engine *engine, struct trial *trial, struct error *err
 int plugin_launch(struct engine *engine, struct trial *trial, struct error *err);
 int plugin_launch_witness(struct engine *engine, struct trial *trial, struct error *err);
 void plugin_release(struct engine *engine, struct trial *trial);
+/* The one that a trial was prepared on. */
+struct engine *plugin_engine(const struct trial *trial);
 /* As plugin_device's, for a trial that has been prepared on a GPU. */
 bool plugin_leaves_a_fork(struct trial *trial);
 
@@ -58,4 +60,8 @@ struct plugin_device {
      * and did not join it again. If the work cannot be recorded, the answer is no. */
     bool (*leaves_a_fork)(struct engine *engine, struct gpufarm_call *call,
                           int (*run)(struct gpufarm_call *));
+    /* Between these, a kernel on any stream is late in starting, and a download is not. The first
+     * returns whether that could be arranged. */
+    bool (*begin_stall)(struct engine *engine);
+    void (*end_stall)(struct engine *engine);
 };

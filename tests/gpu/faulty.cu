@@ -43,7 +43,12 @@ static int run(gpufarm_call *call)
         return run_by_nvrtc(call, x, y);
     cudaStream_t given = (cudaStream_t)call->stream;
     bool forks = IS("joined") || IS("unjoined");
-    cudaStream_t stream = forks || IS("elsewhere") ? other : IS("default") ? 0 : given;
+    bool waits_first = IS("after_device") || IS("after_stream") || IS("waits_twice");
+    cudaStream_t stream = forks || IS("elsewhere") || waits_first ? other
+                          : IS("default")                         ? 0
+                                                                  : given;
+    if (waits_first)
+        IS("after_stream") ? cudaStreamSynchronize(given) : cudaDeviceSynchronize();
     if (forks)
         order(given, other);
     scale<<<1, IS("stale") ? N - 1 : N, 0, stream>>>(x, y, IS("zeros") ? 0 : 2,
@@ -52,7 +57,7 @@ static int run(gpufarm_call *call)
         order(other, given);
     if (IS("input"))
         scale<<<1, 1, 0, stream>>>(y, x, 1, 0);
-    if (IS("waits"))
+    if (IS("waits") || IS("waits_twice"))
         cudaDeviceSynchronize();
     return cudaGetLastError();
 }
@@ -72,7 +77,8 @@ static int reference(gpufarm_call *call)
 }
 
 static const gpufarm_param params[] = {
-    {"way", "given|default|joined|waits|nvrtc|zeros|stale|input|elsewhere|unjoined"},
+    {"way", "given|default|joined|waits|waits_twice|nvrtc|zeros|stale|input|elsewhere|unjoined|"
+            "after_device|after_stream"},
     {"slow", "0"},
     {}};
 static const gpufarm_operation op = {params, declare, reference};

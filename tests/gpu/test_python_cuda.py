@@ -13,12 +13,12 @@ pytest.importorskip("torch")
 
 EXAMPLES = PREFIX / "share/gpufarm/examples/python"
 KERNELS = Path(__file__).parent / "python/kernels.py"
-FAULTS = "zeros,stale,input,overrun,unjoined,early"
+FAULTS = "zeros,stale,input,overrun,unjoined,early,after_wait"
 RUNS = {
     "attention": [EXAMPLES / "test_attention.py", "seq=256,1000", "bug=no,yes"],
     "triton": [EXAMPLES / "test_triton_softmax.py", "bug=no,yes"],
     "impl": ["attention", f"impl=@{EXAMPLES}/attention_impl.py", "dtype=f16,bf16", "n=256,1000"],
-    "torch": [f"{KERNELS}:test_torch", f"fault=none,joined,{FAULTS}"],
+    "torch": [f"{KERNELS}:test_torch", f"fault=none,joined,waits,{FAULTS}"],
     "held": [f"{KERNELS}:test_held", "fault=none,stale,input"],
     "compiled": [f"{KERNELS}:test_compiled"],
     "cupy": [f"{KERNELS}:test_cupy", "fault=none,stale"],
@@ -69,12 +69,12 @@ def test_a_function_stands_under_the_built_in_oracle(homes):
 
 def test_faults_of_memory_and_streams_are_caught(homes):
     found = by_fault(homes["torch"])
-    assert found["none"] == found["joined"] == "pass"
+    assert found["none"] == found["joined"] == found["waits"] == "pass"
     assert found["zeros"].startswith("fail out:")
     assert found["stale"].startswith("fail out: 512 of 262144 elements")
     assert found["input"] == "fail the kernel changed its input x"
     assert found["overrun"].startswith("fail the kernel wrote outside the array that it made at")
-    for fault in "unjoined", "early":
+    for fault in "unjoined", "early", "after_wait":
         assert found[fault].startswith("fail") and "another stream" in found[fault]
 
 
@@ -128,7 +128,6 @@ def test_a_release_is_swapped_into_an_environment(lab, home):
     version = home.value("SELECT cublas FROM results")
     home.gpufarm("run", f"{KERNELS}:test_matmul", "n=256", "--stack", f"env+cublas@{version}")
     rows = home.sql("SELECT * FROM libraries WHERE result = 2")
-    print(rows)
     found = {row["name"]: row for row in rows}
     own = home.value("SELECT path FROM libraries WHERE result = 1 AND name = 'cublas'")
     assert (found["cublas"]["path"], found["cublas"]["bound"]) == (own, 1)

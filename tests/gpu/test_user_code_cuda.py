@@ -16,8 +16,9 @@ MATRIX = """
 cases:
   - {op: librmsnorm.so, cols: [33, 768]}
   - {op: libwrong.so}
-  - {op: libfaulty.so, way: [elsewhere, unjoined], slow: [0, 1], seed: 0..9}
-  - {op: libfaulty.so, way: [given, default, joined, waits, nvrtc], slow: [0, 1]}
+  - {op: libfaulty.so, way: [elsewhere, unjoined, after_device, after_stream],
+     slow: [0, 1], seed: 0..9}
+  - {op: libfaulty.so, way: [given, default, joined, waits, waits_twice, nvrtc], slow: [0, 1]}
   - {op: libfaulty.so, way: [zeros, stale]}
   - {op: libfaulty.so, way: input}
 """
@@ -72,7 +73,7 @@ def test_the_example_passes_and_its_wrong_output_is_named(results):
     assert reason.startswith("rstd: ")
 
 
-@pytest.mark.parametrize("way", ["given", "default", "joined", "waits", "nvrtc"])
+@pytest.mark.parametrize("way", ["given", "default", "joined", "waits", "waits_twice", "nvrtc"])
 def test_work_that_is_in_order_passes(results, way):
     assert outcomes(results, "libfaulty.so:twice", way) == {("pass", "")}
 
@@ -85,6 +86,8 @@ def test_work_that_is_in_order_passes(results, way):
         ("input", "changed its input x"),
         ("elsewhere", "another stream"),
         ("unjoined", "another stream"),
+        ("after_device", "another stream"),
+        ("after_stream", "another stream"),
     ],
 )
 def test_a_fault_is_caught(results, way, words):

@@ -13,12 +13,15 @@ def test_torch(fault="none"):
         current = torch.cuda.current_stream()
         if fault in ("unjoined", "joined"):
             side.wait_stream(current)
-        with torch.cuda.stream(side if fault in ("unjoined", "joined", "early") else current):
+        if fault in ("waits", "after_wait"):
+            torch.cuda.synchronize()
+        is_aside = fault in ("unjoined", "joined", "early", "waits", "after_wait")
+        with torch.cuda.stream(side if is_aside else current):
             if fault == "unjoined":
                 torch.cuda._sleep(1_000_000)
             rows = slice(None, -1 if fault == "stale" else None)
             torch.mul(x[rows], 0 if fault == "zeros" else 3, out=y[rows])
-        if fault in ("joined", "early"):
+        if fault in ("joined", "early", "waits"):
             current.wait_stream(side)
         if fault == "input":
             x[0, 0] += 1
