@@ -145,12 +145,15 @@ static int64_t most_jobs(const struct sched *sched, const struct target *target)
 
 /* While the coordinator is the limit, short leases would only add to its work, so a pull waits for
  * room for a long one. Once it has caught up, no device is left idle. */
-static bool waits_for_room(const struct sched *sched, const struct target *target)
+static bool lacks_room(const struct sched *sched)
+{
+    return sched->is_behind && round_is_full(sched);
+}
+
+static bool would_be_cut_short(const struct target *target)
 {
     int64_t part = part_of_round(target);
-    bool is_cut_short =
-        target->pace > 0 && part < MAX_LEASE_JOBS && (double)part * target->job_us < LEASE_US;
-    return sched->is_behind && round_is_full(sched) && is_cut_short;
+    return target->pace > 0 && part < MAX_LEASE_JOBS && (double)part * target->job_us < LEASE_US;
 }
 
 static double estimate_us(const struct test_case *test, enum backend backend)
@@ -274,12 +277,9 @@ static void serve_slot(struct sched *sched, struct slot *slot, int64_t now_ms)
         !may_hold_more(slot->agent))
         return;
     struct offer offer = best_offer(slot, now_ms);
-    if (!offer.target)
+    slot->waits_for_room = offer.target && lacks_room(sched) && would_be_cut_short(offer.target);
+    if (!offer.target || slot->waits_for_room)
         return;
-    if (waits_for_room(sched, offer.target)) {
-        slot->tried_epoch = 0;
-        return;
-    }
     bool alone = offer.batch && isolates(&offer.batch->troubles);
     session->running_dry = alone && session->grants->len > 0;
     if (session->running_dry)
@@ -298,11 +298,13 @@ bool sched_dispatch(struct sched *sched, int64_t now_ms)
     for (GList *link = sched->parked.head, *next; link; link = next) {
         struct slot *slot = link->data;
         next = link->next;
-        if (slot->tried_epoch == sched->epoch)
+        bool has_got_room = slot->waits_for_room && !lacks_room(sched);
+        if (slot->tried_epoch == sched->epoch && !has_got_room)
             continue;
         if (sched->next_lease >= lease_limit || sched->leased_jobs >= job_limit)
             return true;
         slot->tried_epoch = sched->epoch;
+        slot->waits_for_room = false;
         serve_slot(sched, slot, now_ms);
     }
     return sched->is_behind;

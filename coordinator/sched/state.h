@@ -64,6 +64,7 @@ struct slot {
     GBytes *ticket;      /* of its parked pull */
     GList parked_link;
     int64_t tried_epoch;
+    bool waits_for_room; /* its pull is parked although there is work for it */
 };
 
 /* A device's errors on one stack since its last other result. */
