@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-/* A legal split of a sum in the output's precision triples the RMSE. */
-#define DRIFT_FACTOR 4.0
 /* Many independent errors of one size have a mean of 0.8 times their RMSE, and reach 3 times it. */
 #define LEAST_MEAN_OVER_RMSE 0.5
 #define LEAST_MAX_OVER_RMSE 2.5

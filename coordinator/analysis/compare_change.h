@@ -42,6 +42,8 @@ struct outcome {
 /* Either may be NULL. It looks at no metric, so drift is still CHANGE_BITS. */
 enum change change_between(const struct outcome *before, const struct outcome *after);
 
+/* A legal split of a sum in the output's precision triples the RMSE. */
+#define DRIFT_FACTOR 4.0
 /* An output that has a limit but no expected error normally stays under this share of it. */
 #define USUAL_SCORE 0.1
 /* Holds for every row of `outputs` that error_growth could find to have grown. */

@@ -43,7 +43,9 @@ static int weigh_matches(struct source *source, struct match *const *matches, si
         "  b.max_abs AS b_max, b.mean_abs AS b_mean, b.rmse AS b_rmse,"
         "  b.expected_rmse AS b_expected, b.score AS b_score "
         "FROM json_each(?1) CROSS JOIN outputs AS a ON a.result = json_extract(value, '$[0]')"
-        "  CROSS JOIN outputs AS b ON b.result = json_extract(value, '$[1]') AND b.name = a.name";
+        "  CROSS JOIN outputs AS b ON b.result = json_extract(value, '$[1]') AND b.name = a.name "
+        "WHERE a.expected_rmse IS NULL OR b.expected_rmse IS NULL"
+        "  OR max(a.rmse, b.rmse) > min(a.rmse, b.rmse) * " G_STRINGIFY(DRIFT_FACTOR);
     g_autoptr(GString) ids = g_string_new("[");
     for (size_t i = 0; i < count; i++)
         g_string_append_printf(ids, "%s[%" PRId64 ",%" PRId64 "]", i > 0 ? "," : "",

@@ -59,8 +59,8 @@ static void write_strip(struct page *page, const struct bisection_answer *answer
     MARKUP(page->out, "<ol class=\"strip\">");
     for (size_t i = 0; i < answer->n_releases; i++) {
         const struct finding *found = &answer->releases[i];
-        MARKUP(page->out, "<li><span class=\"%s\">%s</span>%s</li>",
-               mark_classes[finding_mark(found)], found->status, found->release);
+        MARKUP(page->out, "<li><span class=\"%s\">%s</span><small>%s</small> %s</li>",
+               mark_classes[finding_mark(found)], found->status, answer->over, found->release);
     }
     MARKUP(page->out, "</ol>");
 }

@@ -105,7 +105,7 @@ static int write_times(struct page *page, const char *case_key, struct chart *ti
 
 static void write_release(struct page *page, struct query *row)
 {
-    MARKUP(page->out, "<tr><td class=\"tight\">%s</td><td>%s <small>%s %s</small></td>",
+    MARKUP(page->out, "<tr><td class=\"tight\">%s</td><td>%s<p><small>%s %s</small></p></td>",
            query_text(row, "place"), query_text(row, "stack"), query_text(row, "versions"),
            page_variables(page, query_text(row, "env")));
     page_count_cell(page, query_int(row, "results"), MARK_NONE);

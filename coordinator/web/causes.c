@@ -24,14 +24,14 @@ static void write_causes(struct page *page, const struct blamed *group)
 static void write_group(struct page *page, const struct blamed *group)
 {
     const struct evidence *evidence = &group->evidence;
-    MARKUP(page->out, "<tr><td class=\"prose\">");
+    MARKUP(page->out, "<tr><td>");
     write_causes(page, group);
     MARKUP(page->out, "</td><td>%s%s</td>", group->is_intermittent ? "intermittent " : "",
            status_names[group->status]);
     page_count_cell(page, group->new_failures, MARK_BAD);
     page_count_cell(page, group->failures - group->new_failures, MARK_KNOWN);
-    MARKUP(page->out, "<td class=\"number\">%zu of %zu</td><td class=\"prose\">",
-           evidence->failing.n_items, evidence->failing.n_items + evidence->passing.n_items);
+    MARKUP(page->out, "<td class=\"number\">%zu of %zu</td><td>", evidence->failing.n_items,
+           evidence->failing.n_items + evidence->passing.n_items);
     page_result_link(page, group->result);
     MARKUP(page->out, " <code>%s</code><p class=\"faint\">%s</p></td></tr>\n",
            page_case(page, group->case_key), group->reason);

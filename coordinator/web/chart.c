@@ -5,7 +5,7 @@
 
 /* In the units of the view box. */
 #define WIDTH 1200
-#define HEIGHT 274
+#define HEIGHT 288
 #define LEFT 76
 #define RIGHT 1188
 #define INFINITY_Y 16
@@ -21,7 +21,8 @@
 #define LEAST_MARGIN 0.02 /* around the values, as a logarithm; so that equal ones have a scale */
 
 struct scale {
-    double low, high; /* logarithms */
+    double least, most; /* of the positive, finite values */
+    double low, high;   /* the logarithms of its ends */
     bool has_zero, has_infinity;
 };
 
@@ -30,8 +31,10 @@ static void scale_include(struct scale *scale, double value)
     scale->has_zero |= value == 0;
     scale->has_infinity |= value == INFINITY;
     if (value > 0 && isfinite(value)) {
-        scale->low = MIN(scale->low, log(value) - LEAST_MARGIN);
-        scale->high = MAX(scale->high, log(value) + LEAST_MARGIN);
+        scale->least = MIN(scale->least, value);
+        scale->most = MAX(scale->most, value);
+        scale->low = log(scale->least) - LEAST_MARGIN;
+        scale->high = log(scale->most) + LEAST_MARGIN;
     }
 }
 
@@ -55,7 +58,10 @@ static void write_rule(struct page *page, double y, const char *label)
 
 static void write_scale(struct page *page, const struct chart *chart, const struct scale *scale)
 {
-    for (int tick = 0; scale->low < scale->high && tick < TICKS; tick++) {
+    bool has_one_value = scale->low < scale->high && scale->least == scale->most;
+    if (has_one_value)
+        write_rule(page, scale_y(scale, scale->most), chart->format(scale->most, page->arena));
+    for (int tick = 0; !has_one_value && scale->low < scale->high && tick < TICKS; tick++) {
         double value = exp(scale->low + (scale->high - scale->low) * tick / (TICKS - 1));
         write_rule(page, scale_y(scale, value), chart->format(value, page->arena));
     }
@@ -90,13 +96,23 @@ static void write_point(struct page *page, const struct chart *chart, const stru
            chart->format(point->value, page->arena));
 }
 
-static void write_caption(struct page *page, const struct chart_point *point, double left,
-                          double width)
+static const char *describe_dates(const struct chart_point *first, const struct chart_point *last,
+                                  struct arena *arena)
+{
+    int length = (int)strlen("2027-01-02");
+    if (strncmp(first->date, last->date, (size_t)length) == 0)
+        return arena_printf(arena, "%.*s", length, first->date);
+    return arena_printf(arena, "%.*s to %.*s", length, first->date, length, last->date);
+}
+
+static void write_caption(struct page *page, const struct chart_point *first,
+                          const struct chart_point *last, double left, double width)
 {
     MARKUP(page->out, "<path class=\"rule\" d=\"M%.1f %dV%d\"/>", left, INFINITY_Y, ZERO_Y);
     int room = MAX((int)(width / CHARACTER_WIDTH) - 1, 0);
-    for (int line = 0; line < CAPTION_LINES; line++) {
-        const char *text = point->caption[line];
+    for (int line = 0; line <= CAPTION_LINES; line++) {
+        const char *text =
+            line == 0 ? describe_dates(first, last, page->arena) : first->caption[line - 1];
         MARKUP(page->out,
                "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\"><title>%s</title>%s%s</text>",
                left + width / 2, CAPTION_Y + line * LINE_HEIGHT, text,
@@ -123,7 +139,7 @@ static size_t band_end(const struct chart *chart, size_t first)
 
 void chart_write(struct page *page, const struct chart *chart)
 {
-    struct scale scale = {.low = INFINITY, .high = -INFINITY};
+    struct scale scale = {.least = INFINITY, .low = INFINITY, .high = -INFINITY};
     for (size_t i = 0; i < chart->n_points; i++) {
         const struct chart_point *point = &chart->points[i];
         const double values[] = {point->value, point->low, point->high, point->expected};
@@ -142,7 +158,7 @@ void chart_write(struct page *page, const struct chart *chart)
         size_t end = band_end(chart, first);
         double width = (double)(RIGHT - LEFT) / bands, left = LEFT + band * width;
         double room = width / (end - first);
-        write_caption(page, &chart->points[first], left, width);
+        write_caption(page, &chart->points[first], &chart->points[end - 1], left, width);
         for (size_t i = first; i < end; i++)
             write_point(page, chart, &scale, &chart->points[i],
                         left + room / 2 + room * (i - first), room);

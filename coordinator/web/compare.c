@@ -40,8 +40,9 @@ static void write_group(struct page *page, const struct change_group *group)
            page_case(page, match->case_key), match->after->reason);
     if (match->output || match->after_us > 0)
         MARKUP(page->out, "<p>%s</p>", match_detail(match, page->arena));
-    MARKUP(page->out, "</td><td>%s, %s %s</td>", environment->device.model, environment->stack,
-           page_variables(page, match->after->env->variables));
+    MARKUP(page->out, "</td>");
+    page_place_cell(page, environment->device.model, environment->stack,
+                    match->after->env->variables);
     write_outcome(page, match->before);
     write_outcome(page, match->after);
     MARKUP(page->out, "</tr>\n");
@@ -49,7 +50,8 @@ static void write_group(struct page *page, const struct change_group *group)
 
 static void write_differences(struct page *page, const struct contrast *contrast)
 {
-    page_open_table(page, "the environments differ in|before|after|>results");
+    MARKUP(page->out, "<h2>How the environments differ</h2>");
+    page_open_table(page, "in|before|after|>results");
     for (size_t i = 0; i < MIN(contrast->n_differences, ROWS_SHOWN); i++) {
         const struct difference *item = &contrast->differences[i];
         MARKUP(page->out, "<tr><td>%s</td><td>%s</td><td>%s</td>", item->name, item->before,

@@ -33,6 +33,8 @@ void section_fleet(struct page *page)
                              standing_sentence(agent, &agent->host.devices[d], page->arena));
         }
     }
+    if (status->n_agents == 0) /* as in a home that only `gpufarm run` has used */
+        return;
     MARKUP(page->out,
            "<p class=\"figures\"><span><b>%zu of %zu</b> hosts online</span>"
            "<span><b>%zu of %zu</b> devices ready</span><span><b>%zu</b> in progress</span></p>",
@@ -58,7 +60,10 @@ static void write_device(struct page *page, const struct agent_state *agent,
                    stack->name);
     }
     MARKUP(page->out, "</td>");
-    page_count_cell(page, agent->leased_jobs, MARK_NONE);
+    if (device == agent->host.devices)
+        page_count_cell(page, agent->leased_jobs, MARK_NONE);
+    else
+        page_cell(page, "");
     MARKUP(page->out, "<td>%s</td></tr>\n", standing.value);
 }
 
@@ -73,7 +78,7 @@ int render_fleet(struct page *page, G_GNUC_UNUSED struct error *err)
         page_command(page, "gpufarm invite agent NAME");
         return 0;
     }
-    page_open_table(page, "host|state|device|architecture|driver|stacks|>host's jobs|note");
+    page_open_table(page, "host|state|device|architecture|driver|stacks|>jobs on the host|note");
     for (size_t i = 0; i < page->status->n_agents; i++) {
         const struct agent_state *agent = &page->status->agents[i];
         for (size_t d = 0; d < agent->host.n_devices; d++)

@@ -141,13 +141,13 @@ static void write_lines(struct page *page, const char *text, const char *separat
         MARKUP(page->out, "<small>%s</small>", *line);
 }
 
-/* Variables that every column has tell none apart, so they are named once, under the grid. */
-static const char *shared_variables(struct column *const *columns, size_t count)
+/* Variables that every column has tell none apart, so they are only in the tooltips. */
+static bool variables_differ(struct column *const *columns, size_t count)
 {
     for (size_t i = 1; i < count; i++)
         if (strcmp(columns[i]->variables, columns[0]->variables) != 0)
-            return "";
-    return columns[0]->variables;
+            return true;
+    return false;
 }
 
 static void write_headings(struct page *page, struct column *const *columns, size_t count)
@@ -160,11 +160,11 @@ static void write_headings(struct page *page, struct column *const *columns, siz
                columns[first]->device);
     }
     MARKUP(page->out, "</tr><tr><td></td>");
-    bool variables_differ = !*shared_variables(columns, count);
+    bool shows_variables = variables_differ(columns, count);
     for (size_t i = 0; i < count; i++) {
-        MARKUP(page->out, "<th>%s", columns[i]->stack);
+        MARKUP(page->out, "<th title=\"%s\">%s", columns[i]->variables, columns[i]->stack);
         write_lines(page, columns[i]->versions, ", ");
-        if (variables_differ)
+        if (shows_variables)
             write_lines(page, columns[i]->variables, " ");
         MARKUP(page->out, "</th>");
     }
@@ -217,9 +217,6 @@ static void write_board(const struct board *board)
     MARKUP(page->out, "</table><p class=\"legend\">");
     for (enum mark mark = 0; mark < MARKS; mark++)
         page_badge(page, mark, mark_meanings[mark]);
-    const char *variables = shared_variables(columns, board->columns->len);
-    if (*variables)
-        MARKUP(page->out, "<small>all with %s</small>", variables);
     MARKUP(page->out, "</p></div>\n");
 }
 

@@ -33,7 +33,7 @@ static int write_progress(struct page *page, const struct run_progress *run, str
            run->submitted_by, run_state_names[run->state], run->jobs, run->done,
            page_count(page, run->done), page_count(page, run->jobs));
     write_failures(page, &verdict);
-    page_prose_cell(page, run->n_blocked > 0 ? run->blocked[0] : run->activity);
+    page_cell(page, run->n_blocked > 0 ? run->blocked[0] : run->activity);
     MARKUP(page->out, "</tr>\n");
     return 0;
 }
@@ -101,7 +101,7 @@ static int write_run(struct page *page, struct query *row, struct error *err)
     if (verdict_of_row(page->source, row, &verdict, err) < 0)
         return -1;
     int64_t id = query_int(row, "id");
-    MARKUP(page->out, "<tr><td class=\"prose\">");
+    MARKUP(page->out, "<tr><td>");
     page_link(page, PAGE_RUN, id,
               arena_printf(page->arena, "%" PRId64 " %s", id, query_text(row, "name")));
     page_labels(page, query_text(row, "labels"));

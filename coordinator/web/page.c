@@ -9,6 +9,9 @@
 #include "schema/base/text.h"
 
 #define DIGITS_IN_GROUP 3
+/* Between these, a whole number reads better than an exponent. */
+#define LEAST_WHOLE 999.5
+#define MOST_WHOLE 1e7
 
 const char *const mark_classes[MARKS] = {
     [MARK_BAD] = "bad",   [MARK_WARNING] = "warning", [MARK_KNOWN] = "known",
@@ -106,8 +109,12 @@ void page_labels(struct page *page, const char *labels_json)
 
 void page_open_table(struct page *page, const char *headings)
 {
-    MARKUP(page->out, "<div class=\"panel\"><table><thead><tr>");
     g_auto(GStrv) names = g_strsplit(headings, "|", -1);
+    /* On a phone a row is a card, and the style sheet puts these before its cells. */
+    MARKUP(page->out, "<div class=\"panel\"><table class=\"list\" style=\"");
+    for (int i = 0; names[i]; i++)
+        MARKUP(page->out, "--h%d:&quot;%s&quot;;", i + 1, names[i] + (*names[i] == '>'));
+    MARKUP(page->out, "\"><thead><tr>");
     for (char **name = names; *name; name++) {
         if (**name == '>')
             MARKUP(page->out, "<th class=\"number\">%s</th>", *name + 1);
@@ -124,26 +131,29 @@ void page_close_table(struct page *page)
 
 void page_cell(struct page *page, const char *text)
 {
-    MARKUP(page->out, "<td>%s</td>", text);
+    MARKUP(page->out, "<td>%s</td>", text ? text : "");
 }
 
-void page_prose_cell(struct page *page, const char *text)
+void page_place_cell(struct page *page, const char *device, const char *stack,
+                     const char *variables_json)
 {
-    MARKUP(page->out, "<td class=\"%s\">%s</td>", text_empty(text) ? "" : "prose",
-           text ? text : "");
+    MARKUP(page->out, "<td>%s, %s <small>%s</small></td>", device, stack,
+           page_variables(page, variables_json));
 }
 
 void page_count_cell(struct page *page, int64_t count, enum mark mark)
 {
     const char *class = mark == MARK_NONE ? "" : mark_classes[mark];
-    MARKUP(page->out, "<td class=\"number %s\">%s</td>", count == 0 ? "faint" : class,
+    MARKUP(page->out, "<td class=\"number %s\">%s</td>", count == 0 ? "nil" : class,
            page_count(page, count));
 }
 
 void page_real_cell(struct page *page, double value)
 {
     if (isnan(value))
-        MARKUP(page->out, "<td class=\"number faint\">–</td>");
+        MARKUP(page->out, "<td class=\"number nil\">–</td>");
+    else if (value >= LEAST_WHOLE && value < MOST_WHOLE)
+        page_count_cell(page, llround(value), MARK_NONE);
     else
         MARKUP(page->out, "<td class=\"number\">%.3g</td>", value);
 }

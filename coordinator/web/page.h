@@ -73,12 +73,13 @@ void page_command(struct page *page, const char *command);
 void page_verdict(struct page *page, enum exit_status status, const char *lines);
 void page_labels(struct page *page, const char *labels_json);
 
-/* Headings are separated by bars; one that starts with > is a column of numbers. */
+/* Up to 11 headings, separated by bars; one that starts with > is a column of numbers. */
 void page_open_table(struct page *page, const char *headings);
 void page_close_table(struct page *page);
 void page_cell(struct page *page, const char *text);
-/* For sentences, which a narrow window must not squeeze into a sliver. */
-void page_prose_cell(struct page *page, const char *text);
+/* "T4, cuda@12.4", and any variables in small print. */
+void page_place_cell(struct page *page, const char *device, const char *stack,
+                     const char *variables_json);
 /* A zero is faint, and any other count has the mark's colour. */
 void page_count_cell(struct page *page, int64_t count, enum mark mark);
 void page_real_cell(struct page *page, double value);

@@ -34,8 +34,11 @@ static int write_heading(struct page *page, const struct summary *summary, struc
     MARKUP(page->out, "</p>");
     page->is_live = summary->state < RUN_FINISHED;
     if (page->is_live)
-        MARKUP(page->out, "<p><progress max=\"%" PRId64 "\" value=\"%" PRId64 "\"></progress></p>",
-               total->jobs, total->jobs - total->not_run);
+        MARKUP(page->out,
+               "<p><progress max=\"%" PRId64 "\" value=\"%" PRId64
+               "\"></progress> %s of %s jobs</p>",
+               total->jobs, total->jobs - total->not_run,
+               page_count(page, total->jobs - total->not_run), page_count(page, total->jobs));
     page_verdict(page, summary_exit_status(summary),
                  capture_verdict(summary, page->id_prefix, page->arena));
     return 0;

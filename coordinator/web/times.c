@@ -13,12 +13,11 @@ static void write_job(struct page *page, const struct timed_job *job)
     struct arena *arena = page->arena;
     MARKUP(page->out, "<tr><td>");
     page_result_link(page, job->result);
-    MARKUP(page->out,
-           "</td><td><code>%s</code></td><td>%s, %s %s</td><td class=\"number\">%s</td>"
-           "<td class=\"tight faint\">%s to %s</td><td class=\"tight\">",
-           page_case(page, job->case_key), job->device, job->stack,
-           page_variables(page, job->variables), time_text(job->time_us, arena),
-           time_text(job->low_us, arena), time_text(job->high_us, arena));
+    MARKUP(page->out, "</td><td><code>%s</code></td>", page_case(page, job->case_key));
+    page_place_cell(page, job->device, job->stack, job->variables);
+    MARKUP(page->out, "<td class=\"number\">%s</td><td class=\"tight faint\">%s to %s</td><td>",
+           time_text(job->time_us, arena), time_text(job->low_us, arena),
+           time_text(job->high_us, arena));
     if (job->rival || job->timing.disturbed)
         page_badge(page, job->timing.disturbed ? MARK_WARNING : marks[job->ratio.speed],
                    timing_verdict(job, arena));

@@ -34,9 +34,7 @@ REASON = "'c: ' || job || ' of 4096 elements are wrong, where the data allow no 
 DETAIL = {"outputs": [{"name": "c", "wrong": 1, "map": ["#" * 16] * 16, "more": "x" * 500}]}
 SETTINGS = [{"key": key, "values": ["1"]} for key in ("dtype", "n", "input")]
 MATRIX = {"blocks": [{"op": op, "settings": SETTINGS} for op in OPS], "baseline": "name=made-up"}
-METRICS = dict.fromkeys(("max_abs", "mean_abs", "rmse", "max_rel", "rel_l2", "score"), 0.1) | {
-    "expected_rmse": 0.2
-}
+METRICS = dict.fromkeys(("max_abs", "mean_abs", "rmse", "max_rel", "rel_l2", "score"), 0.1)
 VIEWS = ("runs", "targets", "results", "outputs", "libraries", "best_algos", "transitions")
 
 
@@ -59,6 +57,11 @@ SHAPES = {
 }
 
 
+def metrics(n):
+    """Half of the errors are just above what is expected, as those of 16-bit outputs are."""
+    return METRICS | {"expected_rmse": 0.099 if n % 2 else 0.101}
+
+
 def fill(farm, shape, runs):
     """Stops the coordinator first."""
 
@@ -70,7 +73,7 @@ def fill(farm, shape, runs):
     farm.server.stop()
     history.add_run(
         [
-            (f"{op} n={n}", place, status(op, place), 0x123456789ABCDEF, METRICS)
+            (f"{op} n={n}", place, status(op, place), 0x123456789ABCDEF, metrics(n))
             for place in shape.places
             for op in OPS
             for n in range(shape.cases // len(OPS))

@@ -62,7 +62,7 @@ def walk_from_the_grid(farm, browser):
     assert str(farm.lab.path / "s2/libopenblas.so.0") in browser.texts("td code")
     browser.follow("a[href*=bisection-]")
     assert HEADLINE in browser.texts(".verdict")[0]
-    assert browser.texts(".strip li")[1:3] == ["passs1", "fails2"]
+    assert browser.texts(".strip li")[1:3] == ["passopenblas s1", "failopenblas s2"]
     browser.follow("a[href*=case-]")
     assert browser.texts(".chart .point.bad") and browser.texts(".chart .point.good")
     assert {"s0s0", "s3s3"} <= set(browser.texts(".chart text"))  # each with its tooltip
@@ -110,6 +110,17 @@ def test_both_schemes_have_their_colours_and_every_mark_has_its_sign(dashboard, 
     )
     assert len(set(signs) - {"none"}) == 5
     assert not set("\"'&<>") & set((ROOT / "coordinator/web/style.css").read_text())
+
+
+def test_no_page_is_wider_than_a_phone_and_every_cell_keeps_its_heading(farm, dashboard, browser):
+    failure = farm.value("SELECT min(id) FROM results WHERE status = 'fail'")
+    browser.resize(390, 800)
+    for name in ("", "fleet", "run-1", "causes-1", f"result-{failure}", "bisection-1", "case-1"):
+        browser.open(dashboard.url + name)
+        assert browser.evaluate("document.documentElement.scrollWidth") == 390, name
+    last_heading = "getComputedStyle(document.querySelector('.list td:last-child'), '::before')"
+    assert browser.evaluate(f"{last_heading}.content") == '"expected RMSE"'
+    browser.resize(1280, 800)
 
 
 def test_every_link_leads_to_a_page(dashboard):
