@@ -11,6 +11,7 @@ protocol.
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import ctypes
 import faulthandler
@@ -270,6 +271,8 @@ def _parts_of(place: str, value: Any, used: frozenset[str]) -> Iterable[tuple[st
         return ((f"{place}[{k!r}]", v) for k, v in items if not isinstance(v, (int, float, str)))
     if isinstance(value, types.MethodType):
         return [("self", value.__self__), (place, value.__func__)]
+    if isinstance(value, (staticmethod, classmethod)):
+        return [(place, value.__func__)]
     if isinstance(value, functools.partial):
         return [(place, value.func), ("args", value.args), *value.keywords.items()]
     if isinstance(value, types.FunctionType) and _is_users(value.__globals__.get("__name__")):
@@ -280,7 +283,8 @@ def _parts_of(place: str, value: Any, used: frozenset[str]) -> Iterable[tuple[st
     if isinstance(value, types.ModuleType):
         attributes = {name: attributes[name] for name in sorted(used & attributes.keys())}
     elif isinstance(value, holders) or _is_users(owner.__module__):
-        attributes = {**vars(owner), **attributes}
+        classes = [vars(base) for base in owner.__mro__ if _is_users(base.__module__)]
+        attributes = dict(collections.ChainMap(attributes, *classes))
         for name in attributes.get("__slots__", ()) if owner is not value else ():
             attributes[name] = getattr(value, name, None)
     else:  # a decorator's wrapper, at most
@@ -598,11 +602,16 @@ class _Call:
             k: v for k, v in {**needed, **own, **self.watched}.items() if k not in scratch
         }
         self.maybe_outputs = self.watched.keys() - needed.keys()
+        tensors = (array for _, array in self.watched.values() if _kind_of(array) == "torch")
+        self.tensors += [t for t in tensors if t.requires_grad and t.is_leaf and t.grad is None]
         self.scratch = [array for _, array in scratch.values()]
 
-    def launch(self) -> Any:
+    def clear_gradients(self) -> None:
         for tensor in self.tensors:
             tensor.grad = None
+
+    def launch(self) -> Any:
+        self.clear_gradients()
         return self.kernel(*self.inputs.values())
 
     def outputs(self) -> dict[str, Any]:
@@ -674,7 +683,7 @@ class _Call:
             array[...] = 0 if _is_whole(_dtype_of(array)) else math.nan
         _wait_for_device()
         with _poisoned_memory(sizes, _POISON):
-            if card := _active_card():
+            if card := _active_card() if self.kinds & {"torch", "cupy"} else None:
                 card.hold(card.stream(self.kinds), hold_us)
                 card.call("cuEventRecord", card.event(0), card.stream(self.kinds))
                 card.hold(card.stream(self.kinds), _LAUNCH_HOLD_US)  # for its last launch to start
@@ -919,12 +928,12 @@ class _Server:
             _wait_for_device()
             first = got = _download_all(_named(test.kernel, "the kernel"))
         _demand_card()
+        call.clear_gradients()
         with _doubles_allowed():
             reference = _consult(right, map(_widen, test.inputs), "the reference", got)
         plain = {}
         if test.plain is not None:
-            for tensor in call.tensors:
-                tensor.grad = None
+            call.clear_gradients()
             plain = _consult(straightforward, test.inputs, "the plain implementation", got)
         stated = _tolerances(test.tolerance, reference)
         outputs = []
@@ -1123,6 +1132,8 @@ def _main(task: str) -> None:
         return
     if "GPUFARM_AUDIT_LOG" in os.environ:  # a swapped library is then bound only if it is called
         sys.setdlopenflags(os.RTLD_LAZY)
+    # -B was for this file alone: a framework that is compiled at every start takes seconds more.
+    sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # the runner's last word to a call that hangs
     os.set_inheritable(_CHANNEL_FD, False)

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-import pytest
+from support.tools import skip_without_module
 
-pytest.importorskip("torch")
+skip_without_module("torch")
 
 STEP = Path(__file__).parent / "python/transformer_step.py"
 

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from support.paths import AGENT, PREFIX
+from support.tools import skip_without_module
 
-pytest.importorskip("torch")
+skip_without_module("torch")
 
 EXAMPLES = PREFIX / "share/gpufarm/examples/python"
 KERNELS = Path(__file__).parent / "python/kernels.py"
@@ -87,7 +88,7 @@ def test_what_a_kernel_holds_is_guarded(homes):
 
 @pytest.mark.parametrize(("framework", "fault"), [("cupy", "stale"), ("jax", "factor")])
 def test_other_frameworks(homes, framework, fault):
-    pytest.importorskip(framework)
+    skip_without_module(framework)
     found = by_fault(homes[framework])
     assert found["none"] == "pass"
     assert found[fault].startswith("fail out:")

@@ -1,5 +1,6 @@
 """What a test needs from outside the project."""
 
+import importlib.util
 import os
 import shutil
 
@@ -20,3 +21,9 @@ def tool(name, group):
     if not path:
         unavailable(f"{name} is missing; `deploy/install-deps {group}` installs it")
     return path
+
+
+def skip_without_module(name):
+    """Unlike pytest.importorskip, it does not spend seconds on importing a framework."""
+    if not importlib.util.find_spec(name):
+        pytest.skip(f"{name} is not installed", allow_module_level=True)

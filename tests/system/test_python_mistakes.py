@@ -130,6 +130,18 @@ class Layer:
 def test_attribute_is_changed():
     return zeros_from(Layer())
 
+class Base:
+    @staticmethod
+    def forward():
+        return clear(WEIGHT)
+
+class Derived(Base):
+    pass
+
+def test_inherited_method_changes_a_global():
+    WEIGHT[:] = 1
+    return zeros_from(lambda: Derived.forward())
+
 def test_bound_argument_is_changed():
     return zeros_from(functools.partial(clear, x=draw()))
 
@@ -226,6 +238,7 @@ def test_only_the_right_kernels_pass(lab, home):
         "global_is_changed": "fail the kernel changed its input WEIGHT; if it may",
         "module_attribute_is_changed": "fail the kernel changed its input other.TABLE",
         "attribute_is_changed": "fail the kernel changed its input self.state.weight",
+        "inherited_method_changes_a_global": "fail the kernel changed its input WEIGHT",
         "bound_argument_is_changed": "fail the kernel changed its input x",
         "scratch_is_written": "pass",
         "scratch_is_stale": "fail out: 1 of 1000",
