@@ -11,7 +11,6 @@ protocol.
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import ctypes
 import faulthandler
@@ -283,8 +282,8 @@ def _parts_of(place: str, value: Any, used: frozenset[str]) -> Iterable[tuple[st
     if isinstance(value, types.ModuleType):
         attributes = {name: attributes[name] for name in sorted(used & attributes.keys())}
     elif isinstance(value, holders) or _is_users(owner.__module__):
-        classes = [vars(base) for base in owner.__mro__ if _is_users(base.__module__)]
-        attributes = dict(collections.ChainMap(attributes, *classes))
+        for base in (base for base in owner.__mro__ if _is_users(base.__module__)):
+            attributes = {**vars(base), **attributes}
         for name in attributes.get("__slots__", ()) if owner is not value else ():
             attributes[name] = getattr(value, name, None)
     else:  # a decorator's wrapper, at most

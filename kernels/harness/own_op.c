@@ -125,9 +125,11 @@ static void compare_output(struct bench *bench, size_t index)
                                 operand->name));
         return;
     }
+    double limit = trial->verdict.limit_override;
+    trial->verdict.limit_is_in_bounds = true;
     struct check check = trial_compare(trial, operand->name, bench->on_device[index]);
-    struct check_stated_args args = {check.comparison, upload(trial, operand), operand->tolerance,
-                                     sizes.typical};
+    struct check_stated_args args = {check.comparison, upload(trial, operand),
+                                     limit > 0 ? limit : operand->tolerance, sizes.typical};
     trial_reduce(trial, &kernel_check_stated, &args, args.wanted.extent, check.meter);
 }
 

@@ -157,10 +157,10 @@ static int limits_of_plain(const struct handed_output *output, const struct magn
     return 0;
 }
 
-static int compare(const struct handed_output *output, const struct magnitudes *sizes,
+static int compare(const struct handed_output *output, const struct magnitudes *sizes, double limit,
                    struct comparison comparison, struct tally *tally, struct error *err)
 {
-    if (!output->is_stated) {
+    if (!output->is_stated && limit == 0) {
         struct rounding scaled[PARTS] = {0};
         if (limits_of_plain(output, sizes, scaled, err) < 0)
             return -1;
@@ -169,8 +169,8 @@ static int compare(const struct handed_output *output, const struct magnitudes *
     }
     if (!(output->tolerance >= 0 && output->tolerance <= MAX_TOLERANCE))
         return fail(err, ERR_INPUT, "a tolerance is from 0 to %g", MAX_TOLERANCE);
-    struct check_stated_args args = {comparison, output->reference, output->tolerance,
-                                     sizes->typical};
+    struct check_stated_args args = {comparison, output->reference,
+                                     limit > 0 ? limit : output->tolerance, sizes->typical};
     *tally = reduce(&kernel_check_stated, &args, output->got.extent);
     return 0;
 }
@@ -212,7 +212,9 @@ int handed_judge(const struct handed_output *output, struct verdict *verdict, st
         return fail(err, ERR_INPUT, "%s: the reference has no finite element", output->name);
     struct faults faults = {0};
     struct tally tally;
-    if (compare(output, &sizes, (struct comparison){output->got, &faults}, &tally, err) < 0)
+    verdict->limit_is_in_bounds = true;
+    if (compare(output, &sizes, verdict->limit_override, (struct comparison){output->got, &faults},
+                &tally, err) < 0)
         return error_prefix(err, "%s", output->name);
     verdict_add_comparison(verdict, output->name, output->got, &tally, &faults);
     if (verdict->status == STATUS_PASS && verdict->limit_override == 0 &&

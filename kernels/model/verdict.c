@@ -45,7 +45,8 @@ static double typical_size(const struct output *output)
 
 static bool is_overridden(const struct verdict *verdict, const struct output *output)
 {
-    return verdict->limit_override > 0 && !isnan(output->max_abs + output->rmse + output->rel_l2);
+    return verdict->limit_override > 0 && !verdict->limit_is_in_bounds &&
+           !isnan(output->max_abs + output->rmse + output->rel_l2);
 }
 
 static double overridden_score(const struct verdict *verdict, const struct output *output)

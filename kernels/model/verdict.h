@@ -6,9 +6,10 @@
 
 struct verdict {
     struct arena *arena;
-    double limit_override; /* the user's `limit`, or 0 */
-    enum status status;    /* a pass, until something says otherwise */
-    const char *reason;    /* the first thing that went wrong */
+    double limit_override;   /* the user's `limit`, or 0 */
+    bool limit_is_in_bounds; /* the comparisons were made with it, so it replaces nothing here */
+    enum status status;      /* a pass, until something says otherwise */
+    const char *reason;      /* the first thing that went wrong */
     struct output *outputs;
     size_t n_outputs;
     bool unmeasurable;    /* it failed for a cause that has no score */

@@ -143,6 +143,8 @@ def test_the_stated_tolerance_is_the_limit(lab, home):
     home.gpufarm("run libtwice.so:twice fault=slight by=0.0018,0.0022 --device cpu", status=1)
     scores = {by: row["score"] for by, row in verdicts(home, "by").items()}
     assert scores == pytest.approx({0.0018: 0.9, 0.0022: 1.1}, rel=1e-3)
+    home.gpufarm("run libtwice.so fault=slight by=0.0022 limit=0.01 --device cpu")
+    home.gpufarm("run libtwice.so fault=masked limit=0.01 --device cpu", status=1)
     home.gpufarm("run libtwice.so n=0 --device cpu", status=3)
 
 

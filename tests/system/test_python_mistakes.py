@@ -257,6 +257,8 @@ def test_huge_elements_loosen_no_other_elements_limit(lab, home):
     rows = home.sql("SELECT case_key, status, json_extract(params, '$.factor') AS f FROM results")
     assert len(rows) == 42
     assert [row for row in rows if row["status"] != ("pass" if row["f"] == 1 else "fail")] == []
+    for limit, status in (1e-4, 1), (1e-2, 0):
+        home.gpufarm(f"run t.py kind=causal factor=1.001 limit={limit} --device cpu", status=status)
 
 
 def test_the_files_own_implementation_is_guarded_and_its_first_call_judged(lab, home):
