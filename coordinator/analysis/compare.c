@@ -62,7 +62,7 @@ static void count_match(struct contrast *contrast, struct match *match)
     bool fails_unmatched = change == CHANGE_ONLY_AFTER && status_is_failure(match->after->status);
     bool is_worse = change <= CHANGE_DRIFT || (fails_unmatched && contrast->is_baseline);
     bool is_matched = match->before && match->after && change != CHANGE_ERROR;
-    match->is_regression = is_worse && !match->after->known;
+    match->is_regression = is_worse && match->after && !match->after->known;
     contrast->counts[change]++;
     contrast->regressions += match->is_regression;
     contrast->unmatched_failures += fails_unmatched;

@@ -23,14 +23,16 @@ struct finder {
 static int list_series(struct finder *finder, const char *pattern, struct error *err)
 {
     SCOPED(query_close)
-    struct query *rows =
-        QUERY_PAGED(finder->source, "first",
-                    "SELECT min(r.id) AS first, case_id, case_key, device_uuid, stack, env,"
-                    "  count(DISTINCT r.run) AS length FROM results AS r "
-                    "WHERE time_us IS NOT NULL AND NOT disturbed "
-                    "AND (SELECT kind FROM runs WHERE id = r.run) = 'submitted' "
-                    "AND case_key GLOB ?1 GROUP BY case_id, device_uuid, stack, env",
-                    TEXT_CELL(pattern));
+    struct query *rows = QUERY_PAGED(
+        finder->source, "first",
+        "SELECT min(r.id) AS first, c.id AS case_id, key AS case_key, device_uuid, stack,"
+        "  variables AS env, count(DISTINCT run) AS length FROM test_case AS c"
+        "  CROSS JOIN result AS r ON test_case = c.id"
+        "  CROSS JOIN environment AS e ON e.id = environment "
+        "WHERE time_us IS NOT NULL AND NOT disturbed AND key GLOB ?1"
+        "  AND +run IN (SELECT id FROM run WHERE kind = 'submitted') "
+        "GROUP BY c.id, device_uuid, stack, variables",
+        TEXT_CELL(pattern));
     struct arena *arena = finder->arena;
     while (query_next(rows)) {
         if (query_int(rows, "length") < 2 * (int64_t)LEAST_LEVEL_RUNS) {
@@ -76,16 +78,17 @@ static int read_series(const struct finder *finder, const struct series *series,
                        struct error *err)
 {
     SCOPED(query_close)
-    struct query *rows =
-        QUERY(finder->source,
-              "SELECT * FROM (SELECT min(r.id) AS id, r.run, r.finished_at, code_hash, environment,"
-              "  time_us FROM results AS r CROSS JOIN runs ON runs.id = r.run"
-              "  WHERE case_id = ?1 AND device_uuid = ?2 AND stack = ?3 AND env = ?4"
-              "    AND time_us > 0 AND NOT disturbed AND runs.kind = 'submitted'"
-              "  GROUP BY r.run ORDER BY r.finished_at DESC, r.run DESC LIMIT ?5) "
-              "ORDER BY finished_at, run",
-              INT_CELL(series->case_id), TEXT_CELL(series->card), TEXT_CELL(series->stack),
-              TEXT_CELL(series->variables), INT_CELL(SERIES_RUNS));
+    struct query *rows = QUERY(
+        finder->source,
+        "SELECT r.id, r.run, finished_at, code_hash, environment, time_us FROM ("
+        "  SELECT min(r.id) AS id, finished_ms FROM result AS r"
+        "  WHERE test_case = ?1 AND time_us > 0 AND NOT disturbed AND +environment IN ("
+        "    SELECT id FROM environment WHERE device_uuid = ?2 AND stack = ?3 AND variables = ?4)"
+        "    AND (SELECT kind FROM run WHERE id = r.run) = 'submitted'"
+        "  GROUP BY run ORDER BY finished_ms DESC, run DESC LIMIT ?5"
+        ") AS newest CROSS JOIN results AS r ON r.id = newest.id ORDER BY finished_ms, r.run",
+        INT_CELL(series->case_id), TEXT_CELL(series->card), TEXT_CELL(series->stack),
+        TEXT_CELL(series->variables), INT_CELL(SERIES_RUNS));
     int count = 0;
     for (; count < SERIES_RUNS && query_next(rows); count++) {
         values[count] = log(query_real(rows, "time_us"));

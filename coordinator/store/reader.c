@@ -13,10 +13,12 @@
 #define REMOTE_LIKE_BYTES 256
 #define REMOTE_COLUMNS 256
 #define CELL_WIRE_BYTES 9 /* a number, or a text's length, in MessagePack */
+#define MOST_IDLE_STATEMENTS 64
 #define FRAME_WIRE_BYTES 1024
 
 struct reader {
     sqlite3 *db;
+    GHashTable *idle; /* statements by their SQL; preparing one costs more than a short query */
     bool is_current, is_remote;
     int64_t deadline_ms;
     atomic_bool interrupted;
@@ -74,6 +76,11 @@ static int must_stop(void *context)
     return reader->interrupted || clock_steady_ms() > reader->deadline_ms;
 }
 
+static void finalize(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
 struct reader *reader_open(const char *path, struct error *err)
 {
     /* A table-valued function declares its table on first use, which the authorizer would deny. */
@@ -81,6 +88,7 @@ struct reader *reader_open(const char *path, struct error *err)
                                 "SELECT 1 FROM json_each('[]'), json_tree('[]')";
     SCOPED(reader_close) struct reader *reader = g_new0(struct reader, 1);
     reader->deadline_ms = INT64_MAX;
+    reader->idle = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, finalize);
     if (sqlite3_open_v2(path, &reader->db, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL) !=
             SQLITE_OK ||
         sqlite3_busy_timeout(reader->db, BUSY_TIMEOUT_MS) != SQLITE_OK ||
@@ -98,6 +106,7 @@ struct reader *reader_open(const char *path, struct error *err)
 
 void reader_close(struct reader *reader)
 {
+    g_hash_table_unref(reader->idle);
     sqlite3_close(reader->db);
     g_free(reader);
 }
@@ -190,7 +199,10 @@ struct cursor *cursor_open(struct reader *reader, const struct query_request *re
     cursor->reader = reader;
     cursor->arena = arena_new();
     cursor->row_arena = arena_new();
-    if (prepare_only_statement(reader, request->sql, &cursor->statement, err) < 0 ||
+    g_autofree void *sql = NULL;
+    g_hash_table_steal_extended(reader->idle, request->sql, &sql, (void **)&cursor->statement);
+    if ((!cursor->statement &&
+         prepare_only_statement(reader, request->sql, &cursor->statement, err) < 0) ||
         bind_arguments(cursor, request, err) < 0)
         return NULL;
 
@@ -203,9 +215,21 @@ struct cursor *cursor_open(struct reader *reader, const struct query_request *re
     return g_steal_pointer(&cursor);
 }
 
+static void keep_statement(struct reader *reader, sqlite3_stmt *statement)
+{
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+    if (g_hash_table_size(reader->idle) == MOST_IDLE_STATEMENTS)
+        g_hash_table_remove_all(reader->idle);
+    g_hash_table_replace(reader->idle, g_strdup(sqlite3_sql(statement)), statement);
+}
+
 void cursor_close(struct cursor *cursor)
 {
-    sqlite3_finalize(cursor->statement);
+    if (cursor->n_columns > 0)
+        keep_statement(cursor->reader, cursor->statement);
+    else /* it was refused */
+        sqlite3_finalize(cursor->statement);
     arena_free(cursor->arena);
     arena_free(cursor->row_arena);
     g_free(cursor);
@@ -262,6 +286,7 @@ int cursor_next(struct cursor *cursor, const struct cell **row, struct error *er
 static void apply_remote_limits(struct reader *reader, int64_t limit_ms)
 {
     reader->is_remote = true;
+    g_hash_table_remove_all(reader->idle); /* they were authorized under other rules */
     reader->deadline_ms = clock_steady_ms() + limit_ms;
     sqlite3_limit(reader->db, SQLITE_LIMIT_LENGTH, REMOTE_VALUE_BYTES);
     sqlite3_limit(reader->db, SQLITE_LIMIT_SQL_LENGTH, REMOTE_SQL_BYTES);

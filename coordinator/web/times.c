@@ -3,8 +3,17 @@
 #include "coordinator/web/sections.h"
 
 #define TIMES_SHOWN 200
+#define TIMES_LINKED_IN_FILE 20 /* each brings its case's whole history into the report */
 
-static void write_job(struct page *page, const struct timed_job *job)
+static void write_result(struct page *page, int64_t result, bool is_linked)
+{
+    if (is_linked)
+        page_result_link(page, result);
+    else
+        MARKUP(page->out, "r%" PRId64, result);
+}
+
+static void write_job(struct page *page, const struct timed_job *job, bool is_linked)
 {
     static const enum mark marks[SPEEDS] = {[SPEED_UNDECIDED] = MARK_NONE,
                                             [SPEED_SAME] = MARK_NONE,
@@ -12,7 +21,7 @@ static void write_job(struct page *page, const struct timed_job *job)
                                             [SPEED_FASTER] = MARK_GOOD};
     struct arena *arena = page->arena;
     MARKUP(page->out, "<tr><td>");
-    page_result_link(page, job->result);
+    write_result(page, job->result, is_linked);
     MARKUP(page->out, "</td><td><code>%s</code></td>", page_case(page, job->case_key));
     page_place_cell(page, job->device, job->stack, job->variables);
     MARKUP(page->out, "<td class=\"number\">%s</td><td class=\"tight faint\">%s to %s</td><td>",
@@ -23,7 +32,7 @@ static void write_job(struct page *page, const struct timed_job *job)
                    timing_verdict(job, arena));
     if (job->rival) {
         MARKUP(page->out, " %s against ", ratio_text(job->ratio, arena));
-        page_result_link(page, job->rival->result);
+        write_result(page, job->rival->result, is_linked);
     }
     MARKUP(page->out, "</td></tr>\n");
 }
@@ -39,7 +48,7 @@ int section_times(struct page *page, struct error *err)
     for (size_t i = 0; i < timed.n_jobs && shown < TIMES_SHOWN; i++) {
         if (timed.n_jobs > TIMES_SHOWN && !timed_run_highlights(&timed, &timed.jobs[i]))
             continue;
-        write_job(page, &timed.jobs[i]);
+        write_job(page, &timed.jobs[i], !page->binder || shown < TIMES_LINKED_IN_FILE);
         shown++;
     }
     page_close_table(page);

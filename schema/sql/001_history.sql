@@ -184,7 +184,9 @@ CREATE TABLE result (
 CREATE UNIQUE INDEX result_by_job ON result (run, job);
 -- With the run in it, joining two runs on their cases does not read each case's whole history.
 CREATE INDEX result_by_case ON result (test_case, run);
-CREATE INDEX result_timed ON result (test_case, run) WHERE time_us IS NOT NULL;
+-- It holds all that a case's series of times needs, since timed rows are long and far apart.
+CREATE INDEX result_timed ON result (test_case, run, environment, code_hash, disturbed, time_us)
+WHERE time_us IS NOT NULL;
 -- SQLite uses a partial index only for a query that repeats one of its terms, so the first term
 -- is followed by the other usual ways of asking for what did not pass. `status IN (...)` is not
 -- among them, because SQLite would build a table of its values for every row that is added.

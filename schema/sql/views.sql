@@ -77,11 +77,11 @@ CREATE VIEW best_algos AS
 WITH timed AS (
     SELECT r.*, t.turns, t.flops_per_s, json_remove(r.params, '$.impl', '$.algo') AS problem
     FROM timings AS t CROSS JOIN results AS r ON r.id = t.result -- reads only the timed ones
-    WHERE r.status = 'pass' AND NOT r.disturbed AND r.limit_override IS NULL AND NOT EXISTS (
-        SELECT 1 FROM result AS bad JOIN environment AS e ON e.id = bad.environment
-        WHERE bad.test_case = r.case_id AND bad.status IN ('fail', 'crash', 'timeout')
-            AND e.device IS r.device AND e.stack IS r.stack AND e.variables = r.env
-            AND e.cublas IS r.cublas AND e.cusolver IS r.cusolver AND e.openblas IS r.openblas)
+    WHERE r.status = 'pass' AND NOT r.disturbed AND r.limit_override IS NULL
+        AND json_array(r.case_id, device, stack, env, cublas, cusolver, openblas) NOT IN (
+            SELECT json_array(case_id, device, stack, env, cublas, cusolver, openblas) FROM results
+            WHERE status <> 'pass' AND status IN ('fail', 'crash', 'timeout')
+                AND +case_id IN (SELECT test_case FROM result WHERE time_us IS NOT NULL))
 ), counted AS (
     SELECT *, count(*) OVER contest AS candidates, max(time_us) OVER contest AS slowest_us
     FROM timed WINDOW contest AS (PARTITION BY run, turns, target, problem)
@@ -141,26 +141,28 @@ FROM probe;
 -- stands for the whole stack in the factorizations, and cuBLAS in everything else.
 CREATE VIEW transitions AS
 WITH tried AS (
-    SELECT r.id, r.op, r.case_key, r.mode, r.device, r.env, r.code_hash, r.status,
+    SELECT r.id, (SELECT name FROM operation WHERE id = c.operation) AS op, c.key AS case_key,
+        r.mode, r.device, r.env, r.code_hash, r.status,
         r.status IN ('fail', 'crash', 'timeout') AS failed, l.name AS component, l.version,
         l.version_order
-    FROM results AS r
+    FROM test_case AS c
+    CROSS JOIN results AS r ON r.case_id = c.id
     JOIN library AS l ON l.environment = r.environment AND l.bound AND l.name = CASE
         WHEN r.backend = 'cpu' THEN 'openblas'
         WHEN r.op IN ('potrf', 'getrf', 'geqrf', 'syevd', 'gesvd') THEN 'cusolver'
         ELSE 'cublas' END
-    WHERE r.status <> 'error' AND l.version_order IS NOT NULL
+    WHERE (SELECT max(status <> 'pass') FROM result WHERE test_case = c.id) -- once for a case
+        AND r.status <> 'error' AND l.version_order IS NOT NULL
         AND (SELECT kind FROM run WHERE id = r.run) <> 'shrink'
-), ranked AS (
-    SELECT *, row_number() OVER (
-        PARTITION BY op, case_key, mode, device, env, code_hash, component, version_order
-        ORDER BY failed DESC, status = 'pass' DESC, id DESC) AS rank
-    FROM tried
+), releases AS (
+    -- The other columns are those of the row with the maximum: a failure, else a pass; the newest.
+    SELECT *, max((failed << 62) + ((status = 'pass') << 61) + id) FROM tried
+    GROUP BY op, case_key, mode, device, env, code_hash, component, version_order
 ), neighbours AS (
     SELECT *, lag(version) OVER setting AS before, lag(version_order) OVER setting AS before_order,
         lag(status) OVER setting AS before_status, lag(id) OVER setting AS before_result,
         lag(failed) OVER setting AS before_failed
-    FROM ranked WHERE rank = 1
+    FROM releases
     WINDOW setting AS (
         PARTITION BY op, case_key, mode, device, env, code_hash, component ORDER BY version_order)
 )

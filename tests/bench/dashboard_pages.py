@@ -35,6 +35,11 @@ DETAIL = {"outputs": [{"name": "c", "wrong": 1, "map": ["#" * 16] * 16, "more": 
 SETTINGS = [{"key": key, "values": ["1"]} for key in ("dtype", "n", "input")]
 MATRIX = {"blocks": [{"op": op, "settings": SETTINGS} for op in OPS], "baseline": "name=made-up"}
 METRICS = dict.fromkeys(("max_abs", "mean_abs", "rmse", "max_rel", "rel_l2", "score"), 0.1)
+TIMING = {"samples_us": [100 + i / 7 for i in range(30)], "launches": 10, "held": True}
+ADD_TIMES = """
+    UPDATE result SET time_us = 102, time_low_us = 101, time_high_us = 103,
+        timing = json_set(?, '$.turns', test_case)
+    WHERE status = 'pass'"""
 VIEWS = ("runs", "targets", "results", "outputs", "libraries", "best_algos", "transitions")
 
 
@@ -45,6 +50,7 @@ class Shape(NamedTuple):
     failing_ops: tuple  # on the releases below
     failing_releases: tuple
     bits_change: bool = False  # in the last run
+    is_timed: bool = False
 
 
 RELEASES = tuple({place.cublas for place in PLACES})
@@ -53,6 +59,7 @@ SHAPES = {
     "new-bits": Shape(10, 5000, PLACES, OPS[:1], ("12.3.0",), bits_change=True),
     "many-cases": Shape(10, 100_000, PLACES[:1], OPS[:1], RELEASES),
     "failing": Shape(10, 5000, PLACES, OPS[1:], RELEASES),
+    "timed": Shape(300, 170, PLACES, OPS[:1], ("12.3.0",), is_timed=True),
     "many-runs": Shape(10_000, 20, PLACES[:5], OPS[:1], ("12.3.0",)),
 }
 
@@ -88,6 +95,9 @@ def fill(farm, shape, runs):
             f"UPDATE result SET reason = {REASON}, detail = ? WHERE reason IS NOT NULL",
             (json.dumps(DETAIL),),
         )
+        if shape.is_timed:
+            db.execute("UPDATE run SET mode = 'perf', matrix = json_set(matrix, '$.mode', 'perf')")
+            db.execute(ADD_TIMES, (json.dumps(TIMING),))
     history.db.close()
     repeat_run(farm.path / "history.db", 1, runs - 1)
     if shape.bits_change:
