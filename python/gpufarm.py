@@ -489,11 +489,23 @@ def _writable(arrays: Iterable[Any]) -> list[Any]:
         if kind == "jax" or not re.match(r"b?float|complex|u?int|bool", _dtype_of(array)):
             continue
         if kind == "torch":
-            if 0 not in array.stride() and not array.is_inference():
+            if 0 not in array.stride():
                 views.append(array.data)
         elif 0 not in array.strides and (kind == "cupy" or array.flags.writeable):
             views.append(array)
     return views
+
+
+def _assign(views: list[Any], values: Iterable[Any]) -> None:
+    torch = sys.modules.get("torch")
+    with torch.inference_mode() if torch else contextlib.nullcontext():  # some tensors demand it
+        for index, value in enumerate(values):
+            views[index][...] = value
+
+
+def _spoil(views: list[Any]) -> None:
+    """Gives every element a value that it did not have, or NaN."""
+    _assign(views, (view == 0 if _is_whole(_dtype_of(view)) else math.nan for view in views))
 
 
 def _is_whole(dtype: str) -> bool:
@@ -553,9 +565,8 @@ class _Guards:
     def demand_intact(self) -> None:
         intact = bytes([self.byte]) * _GUARD_BYTES
         for name, whole in self.wholes:
-            if any(
-                _download(e).data != intact for e in (whole[:_GUARD_BYTES], whole[-_GUARD_BYTES:])
-            ):
+            ends = whole[:_GUARD_BYTES], whole[-_GUARD_BYTES:]
+            if any(_download(end).data != intact for end in ends):
                 raise _Misbehaved(f"the kernel wrote outside {name}")
 
 
@@ -597,9 +608,8 @@ class _Call:
         self.sources.update((f"the {k}'s", v) for k, v in oracles.items() if callable(v))
         needed, own = _arrays_in(self.sources), _arrays_in({"self": self.kernel})
         scratch = _arrays_in({"scratch": test.scratch})
-        self.watched = {
-            k: v for k, v in {**needed, **own, **self.watched}.items() if k not in scratch
-        }
+        held = {**needed, **own, **self.watched}  # the later name is the clearer
+        self.watched = {key: named for key, named in held.items() if key not in scratch}
         self.maybe_outputs = self.watched.keys() - needed.keys()
         tensors = (array for _, array in self.watched.values() if _kind_of(array) == "torch")
         self.tensors += [t for t in tensors if t.requires_grad and t.is_leaf and t.grad is None]
@@ -644,12 +654,6 @@ class _Call:
                 cure = "; if it may, give that to check() as scratch=" * (key in self.maybe_outputs)
                 raise _Misbehaved(f"the kernel changed its input {name}{cure}")
 
-    @staticmethod
-    def spoil(views: list[Any]) -> None:
-        """Gives every element a value that it did not have, or NaN."""
-        for view in views:
-            view[...] = view == 0 if _is_whole(_dtype_of(view)) else math.nan
-
     def run_first(self, before: dict[int, _Copy]) -> tuple[dict[str, _Copy], bool]:
         """Nothing is in its way; it compiles what it needs, and stocks the allocator. A kernel may
         keep its outputs' buffers, and must then write all of them again, so they are spoilt.
@@ -659,11 +663,11 @@ class _Call:
         copies, after = _download_all(outputs), self.download_watched()
         views = _writable([*outputs.values(), *self.scratch])
         saved = [_clone(view) for view in views]
-        self.spoil(views)
+        _spoil(views)
         reached = {key for key, copy in self.download_watched().items() if copy != after[key]}
         spoils = reached <= self.maybe_outputs
-        for index, view in enumerate([] if spoils else views):
-            view[...] = saved[index]
+        if not spoils:
+            _assign(views, saved)
         for key in reached & self.maybe_outputs:
             del self.watched[key]
         self.demand_unchanged(before, after)
@@ -678,16 +682,14 @@ class _Call:
         late. Returns the outputs, and whether the stall outlasted the call."""
         late = _writable(array for _, array in self.watched.values() if _is_on_stream(array))
         saved = [_clone(array) for array in late]
-        for array in late:
-            array[...] = 0 if _is_whole(_dtype_of(array)) else math.nan
+        _assign(late, (0 if _is_whole(_dtype_of(array)) else math.nan for array in late))
         _wait_for_device()
         with _poisoned_memory(sizes, _POISON):
             if card := _active_card() if self.kinds & {"torch", "cupy"} else None:
                 card.hold(card.stream(self.kinds), hold_us)
                 card.call("cuEventRecord", card.event(0), card.stream(self.kinds))
                 card.hold(card.stream(self.kinds), _LAUNCH_HOLD_US)  # for its last launch to start
-            for index, array in enumerate(late):
-                array[...] = saved[index]
+            _assign(late, saved)
             outputs = self.outputs()
         early = {name: _clone(array) for name, array in outputs.items() if _is_on_stream(array)}
         was_held = not card or card.is_before(0)
@@ -695,7 +697,7 @@ class _Call:
         copies = _download_all(outputs)
         _demand_settled(_download_all(early), copies)
         if spoils and not was_held:
-            self.spoil(_writable([*outputs.values(), *self.scratch]))
+            _spoil(_writable([*outputs.values(), *self.scratch]))
         return copies, was_held
 
     def run_stalled(self, sizes: list[int]) -> None:

@@ -41,9 +41,10 @@ def test_held(fault="none"):
 
     layer = torch.nn.Linear(64, 64, device="cuda")
     x, work = torch.randn(2, 512, 64, device="cuda")
-    signs = (layer(x) > 0).long()
+    with torch.inference_mode():
+        signs = (layer(x) > 0).long()
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def kernel():
         work.copy_(layer(x))
         rows = slice(None, -1 if fault == "stale" else None)
