@@ -10,6 +10,7 @@ PARTS = {
     "blas": "blas_checks.py",
     "solvers": "solver_checks.py",
     "fused": "fused_checks.py",
+    "code": "user_code.py",
     "timing": "timing.py",
 }
 

@@ -3,7 +3,7 @@
 import gpufarm
 
 
-def test_torch(fault="none"):
+def test_torch(fault="none", n=512):
     import torch
 
     side = torch.cuda.Stream()
@@ -11,11 +11,11 @@ def test_torch(fault="none"):
     def kernel(x):
         y = torch.empty_like(x)
         current = torch.cuda.current_stream()
-        if fault in ("unjoined", "joined"):
+        if fault in ("unjoined", "brief", "joined"):
             side.wait_stream(current)
         if fault in ("waits", "after_wait"):
             torch.cuda.synchronize()
-        is_aside = fault in ("unjoined", "joined", "early", "waits", "after_wait")
+        is_aside = fault in ("unjoined", "brief", "joined", "early", "waits", "after_wait")
         with torch.cuda.stream(side if is_aside else current):
             if fault == "unjoined":
                 torch.cuda._sleep(1_000_000)
@@ -29,7 +29,7 @@ def test_torch(fault="none"):
             y.as_strided((y.numel() + 1,), (1,))[-1] = 0
         return y
 
-    x = torch.randn(512, 512, device="cuda")
+    x = torch.randn(n, n, device="cuda")
     for _ in range(3):  # leaves the right answer in the allocator's cache
         x * 3
     return gpufarm.check(kernel, x, plain=lambda x: x * 3)
