@@ -8,7 +8,7 @@
 
 /* Results travel in groups, because each message costs a look at what is mapped, and a file in the
  * spool. Those that a crash takes with it are simply run again. */
-#define GROUP_RESULTS 512
+#define GROUP_RESULTS 256
 #define GROUP_MS 50
 
 struct server {

@@ -35,6 +35,14 @@ static int cpu_copy(struct engine *engine, void *to, const void *from, size_t by
     return 0;
 }
 
+static int cpu_clear(struct engine *engine, void *memory, size_t bytes, struct error *err)
+{
+    (void)engine;
+    (void)err;
+    memset(memory, 0, bytes);
+    return 0;
+}
+
 static int cpu_run(struct engine *engine, const struct task *const *tasks, size_t n_tasks,
                    struct error *err)
 {
@@ -65,8 +73,8 @@ static void cpu_close(struct engine *engine)
 
 struct engine *cpu_open(const struct stack *stack, struct error *err)
 {
-    static const struct engine_functions functions = {cpu_allocate, cpu_release, cpu_copy, cpu_copy,
-                                                      cpu_run,      cpu_wait,    cpu_close};
+    static const struct engine_functions functions = {
+        cpu_allocate, cpu_release, cpu_copy, cpu_copy, cpu_clear, cpu_run, cpu_wait, cpu_close};
 #define CPU_CALL(name) &cpu_call_##name,
     static const struct call *const calls[] = {BUILTIN_OPS(CPU_CALL)};
 

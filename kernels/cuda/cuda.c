@@ -41,6 +41,13 @@ static int cuda_download(struct engine *engine, void *to, const void *from, size
     return CUDA_CALL(&cuda->driver, err, cuStreamSynchronize, cuda->stream);
 }
 
+static int cuda_clear(struct engine *engine, void *memory, size_t bytes, struct error *err)
+{
+    struct cuda *cuda = cuda_of(engine);
+    return CUDA_CALL(&cuda->driver, err, cuMemsetD8Async, (CUdeviceptr)memory, 0, bytes,
+                     cuda->stream);
+}
+
 /* The errors by which a kernel's own fault ends its context. */
 static bool is_fault_of_code(CUresult status)
 {
@@ -114,8 +121,8 @@ static int attach(struct cuda *cuda, const char *uuid, struct error *err)
 struct engine *cuda_open(const struct device *device, const struct stack *stack, struct error *err)
 {
     static const struct engine_functions functions = {cuda_allocate, cuda_release, cuda_upload,
-                                                      cuda_download, launcher_run, cuda_wait,
-                                                      cuda_close};
+                                                      cuda_download, cuda_clear,   launcher_run,
+                                                      cuda_wait,     cuda_close};
 #define CUDA_CALL_OF(name) &cuda_call_##name,
     static const struct call *const calls[] = {BUILTIN_OPS(CUDA_CALL_OF)};
 

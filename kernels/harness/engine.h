@@ -12,6 +12,7 @@ struct engine_functions {
                   struct error *err);
     int (*download)(struct engine *engine, void *to, const void *from, size_t bytes,
                     struct error *err);
+    int (*clear)(struct engine *engine, void *memory, size_t bytes, struct error *err);
     /* Queues tasks that have one kernel, and do not depend on each other. */
     int (*run)(struct engine *engine, const struct task *const *tasks, size_t n_tasks,
                struct error *err);

@@ -17,6 +17,9 @@
  * results timely. */
 #define WINDOW_FLOPS 1e13
 #define WINDOW_SHARE_OF_KEPT_MEMORY 0.75
+/* The host waits only for the checks of a window's last group, but each group has its own launches.
+ */
+#define LAUNCHED_TOGETHER 64
 
 struct harness {
     struct engine *engine;
@@ -244,6 +247,8 @@ static void fill_window(struct harness *harness, struct queue *queue, size_t mos
             return;
         }
         if (!window_add(window, &test, call_for(harness, &test)))
+            return;
+        if (window_size(window) % LAUNCHED_TOGETHER == 0 && !window_launch(window))
             return;
     }
 }

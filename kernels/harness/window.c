@@ -12,9 +12,10 @@ struct window {
     struct engine *engine;
     struct pool *pool;
     char *records, *device_records;
-    size_t records_used;
+    size_t records_used, records_cleared; /* on the device */
     uint64_t nonce;
-    size_t n_slots;
+    size_t n_slots, n_launched;
+    bool is_lost;
     struct slot slots[MAX_WINDOW_TRIALS];
 };
 
@@ -139,19 +140,19 @@ int window_queue(struct window *window, enum phase phase, struct error *err)
 {
     struct task_list left[MAX_WINDOW_TRIALS];
     const struct task *launch[MAX_WINDOW_TRIALS];
-    for (size_t i = 0; i < window->n_slots; i++) {
+    for (size_t i = window->n_launched; i < window->n_slots; i++) {
         const struct trial *trial = &window->slots[i].trial;
         left[i] = trial->stopped ? (struct task_list){0} : trial->tasks[phase];
     }
     for (;;) {
         struct task_list longest = {0};
-        for (size_t i = 0; i < window->n_slots; i++)
+        for (size_t i = window->n_launched; i < window->n_slots; i++)
             if (left[i].count > longest.count)
                 longest = left[i];
         if (!longest.first)
             return 0;
         size_t count = 0;
-        for (size_t i = 0; i < window->n_slots; i++) {
+        for (size_t i = window->n_launched; i < window->n_slots; i++) {
             if (!left[i].first || left[i].first->kernel != longest.first->kernel)
                 continue;
             launch[count++] = left[i].first;
@@ -163,16 +164,18 @@ int window_queue(struct window *window, enum phase phase, struct error *err)
     }
 }
 
-static int upload_records(struct window *window, struct error *err)
+static int clear_new_records(struct window *window, struct error *err)
 {
-    return upload(&window->host, window->device_records, window->records, window->records_used,
-                  err);
+    size_t first = window->records_cleared;
+    window->records_cleared = window->records_used;
+    return window->engine->functions->clear(window->engine, window->device_records + first,
+                                            window->records_used - first, err);
 }
 
 static int make_inputs(struct window *window, struct error *err)
 {
     struct engine *engine = window->engine;
-    if (upload_records(window, err) < 0 || window_queue(window, PHASE_BEFORE, err) < 0)
+    if (clear_new_records(window, err) < 0 || window_queue(window, PHASE_BEFORE, err) < 0)
         return -1;
     /* A trial that runs alone is blamed for what happens next, so our own work must be over. */
     return window->n_slots == 1 ? engine->functions->wait(engine, err) : 0;
@@ -180,7 +183,7 @@ static int make_inputs(struct window *window, struct error *err)
 
 static void launch_calls(struct window *window)
 {
-    for (size_t i = 0; i < window->n_slots; i++) {
+    for (size_t i = window->n_launched; i < window->n_slots; i++) {
         struct slot *slot = &window->slots[i];
         struct error err;
         if (!slot->trial.stopped && slot->call->launch(window->engine, &slot->trial, &err) < 0)
@@ -194,6 +197,7 @@ static void launch_calls(struct window *window)
 /* A call's own error may be only a symptom of the loss, so it is replaced. */
 static void lose_trials(struct window *window, enum status status, const char *reason)
 {
+    window->is_lost = true;
     for (size_t i = 0; i < window->n_slots; i++) {
         struct slot *slot = &window->slots[i];
         if (slot->trial.verdict.status == STATUS_UNSUPPORTED && window->n_slots > 1)
@@ -248,12 +252,19 @@ static void judge_trials(struct window *window)
             window->slots[i].damaged = trial_judge(&window->slots[i].trial);
 }
 
+bool window_launch(struct window *window)
+{
+    if (window->n_launched < window->n_slots && !window->is_lost && window_make_inputs(window)) {
+        launch_calls(window);
+        queue_checks(window);
+    }
+    window->n_launched = window->n_slots;
+    return !window->is_lost;
+}
+
 void window_run(struct window *window)
 {
-    if (!window_make_inputs(window))
-        return;
-    launch_calls(window);
-    if (queue_checks(window))
+    if (window_launch(window))
         judge_trials(window);
 }
 
@@ -269,7 +280,7 @@ void window_run_settled(struct window *window)
 bool window_run_held(struct window *window, struct stopwatch *watch)
 {
     struct error err;
-    if (upload_records(window, &err) < 0 || watch->functions->hold(watch, &err) < 0 ||
+    if (clear_new_records(window, &err) < 0 || watch->functions->hold(watch, &err) < 0 ||
         window_queue(window, PHASE_BEFORE, &err) < 0) {
         watch->functions->release(watch);
         lose_trials(window, STATUS_ERROR, err.text);
@@ -298,8 +309,9 @@ void window_clear(struct window *window)
 {
     for (size_t i = 0; i < window->n_slots; i++)
         release_call(window, &window->slots[i]);
-    window->n_slots = 0;
-    window->records_used = 0;
+    window->n_slots = window->n_launched = 0;
+    window->records_used = window->records_cleared = 0;
+    window->is_lost = false;
     pool_reset(window->pool);
     arena_clear(window->host.arena);
 }

@@ -30,6 +30,9 @@ void window_scatter(struct window *window, uint64_t seed);
 /* Plans a case and prepares its call. Returns false, and adds nothing, if it finds no room beside
  * the others. */
 bool window_add(struct window *window, const struct test_case *test, const struct call *call);
+/* Queues all the work of the trials added since the last launch, and does not wait: the device
+ * checks them while the host adds more. Returns false if the engine is lost. */
+bool window_launch(struct window *window);
 /* Runs the trials, and leaves each with its verdict. If the engine is lost, every trial that was
  * running is `damaged`. */
 void window_run(struct window *window);
@@ -46,6 +49,6 @@ void window_clear(struct window *window);
 bool window_make_inputs(struct window *window);
 bool window_wait(struct window *window);
 
-/* Queues the tasks of one phase, for every trial that has not stopped. Queueing PHASE_BEFORE again
- * makes the inputs again. */
+/* Queues the tasks of one phase, for every trial that has neither stopped nor been launched.
+ * Queueing PHASE_BEFORE again makes the inputs again. */
 int window_queue(struct window *window, enum phase phase, struct error *err);

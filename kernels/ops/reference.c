@@ -6,6 +6,7 @@
 #define LEAST_SCREENED_WORK 0x1p27
 #define SAMPLED_TILES 32
 #define NOISY_GROUP_COLS 4
+#define LEAST_SCREENED_COLS 4
 #define SUSPECT_WORKERS 256 /* enough to fill a GPU, and few enough to cost nothing when idle */
 #define LEAST_SCREENED_TILES (4 * SAMPLED_TILES)
 
@@ -32,8 +33,11 @@ static struct panels pack(struct trial *trial, struct tensor factor, bool is_lef
     struct extent places = args.runs_across_lines
                                ? extent_of(panels.width * panels.count, runs, extent.batch)
                                : extent_of(panels.width * runs, panels.count, extent.batch);
-    bool is_plain = is_float && parts == 1 && factor.structure == STRUCTURE_FULL;
-    trial_reduce(trial, is_plain ? &kernel_pack_floats : &kernel_pack, &args, places, range);
+    bool is_full = factor.structure == STRUCTURE_FULL && parts == dtype_parts(factor.dtype) &&
+                   is_float == dtype_fits_float(factor.dtype);
+    if (is_full)
+        args.factor = tensor_real_parts(factor);
+    trial_reduce(trial, is_full ? &kernel_pack_full : &kernel_pack, &args, places, range);
     return panels;
 }
 
@@ -100,7 +104,7 @@ static int64_t screened_group_cols(const struct trial *trial, const struct produ
     if (trial->has_own_data || trial->has_graded_data)
         return 0;
     if (work < LEAST_SCREENED_WORK || extent_volume(tiles) < LEAST_SCREENED_TILES ||
-        extent.cols < TILE_COLS || !is_linear || dtype_is_fp8(claim->got.dtype) ||
+        extent.cols < LEAST_SCREENED_COLS || !is_linear || dtype_is_fp8(claim->got.dtype) ||
         trial->verdict.limit_override > 0)
         return 0;
     bool is_noisy = claim->got.dtype == DTYPE_BF16 || claim->arithmetic.accumulator == DTYPE_F16 ||

@@ -177,9 +177,23 @@ void trial_poison_unread(struct trial *trial, struct tensor view)
     trial_run(trial, &kernel_poison, &args, view.extent);
 }
 
+/* Whether its elements, as they are stored, are whole pieces for kernel_move. */
+static bool is_movable(struct tensor tensor)
+{
+    struct tensor flat = tensor_flattened(tensor);
+    return tensor.structure == STRUCTURE_FULL && !tensor.conjugated && flat.row_step == 1 &&
+           flat.extent.rows == extent_volume(tensor.extent) &&
+           (uintptr_t)tensor.data % sizeof(uint64_t) == 0 && dense_bytes(tensor) % MOVED_BYTES == 0;
+}
+
 void trial_copy(struct trial *trial, struct tensor to, struct tensor from)
 {
-    trial_run(trial, &kernel_copy, &(struct copy_args){to, from}, to.extent);
+    bool is_alike = to.dtype == from.dtype && !memcmp(&to.extent, &from.extent, sizeof to.extent);
+    if (is_alike && is_movable(to) && is_movable(from))
+        trial_run(trial, &kernel_move, &(struct move_args){to.data, from.data},
+                  extent_of((int64_t)(dense_bytes(to) / MOVED_BYTES), 1, 1));
+    else
+        trial_run(trial, &kernel_copy, &(struct copy_args){to, from}, to.extent);
 }
 
 struct tensor trial_snapshot(struct trial *trial, struct tensor from, enum dtype dtype)

@@ -152,8 +152,10 @@ PORTABLE void visit_places(const Args &args, struct extent extent, int64_t block
 }
 
 /* A typed kernel waits mostly for memory, and so gains from having more threads at hand. */
+#ifndef BLOCKS_FOR_LOOP_FOR_EACH_DTYPE
 #define BLOCKS_FOR_LOOP_FOR_EACH_DTYPE 4
-/* A file whose other kernels do too defines this first. */
+#endif
+/* A file whose kernels differ in that defines one of these first. */
 #ifndef BLOCKS_FOR_ONE_LOOP
 #define BLOCKS_FOR_ONE_LOOP 1
 #endif

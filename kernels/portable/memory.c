@@ -30,7 +30,7 @@ PORTABLE void checksum_at(const struct checksum_args *args, struct place at, str
     uint64_t hash = random_bits(tensor_bits(tensor, at, 0), extent_index(tensor->extent, at));
     if (dtype_is_complex(tensor->dtype))
         hash = hash_mix(hash + tensor_bits(tensor, at, 1));
-    tally->hash += hash;
+    tally->hash += args->subtracts ? -hash : hash;
 }
 PORTABLE_KERNEL(checksum, KERNEL_LIGHT)
 
@@ -39,18 +39,31 @@ PORTABLE void copy_at(const struct copy_args *args, struct place at, struct tall
     (void)tally;
     tensor_store(&args->to, at, tensor_get(&args->from, at));
 }
-PORTABLE_KERNEL(copy, KERNEL_LIGHT)
+PORTABLE_TYPED_KERNEL(copy, KERNEL_LIGHT, from)
+
+PORTABLE void move_at(const struct move_args *args, struct place at, struct tally *tally)
+{
+    (void)tally;
+    const uint64_t *from = (const uint64_t *)args->from + 2 * at.row;
+    uint64_t *to = (uint64_t *)args->to + 2 * at.row;
+    uint64_t first = from[0], second = from[1];
+    to[0] = first;
+    to[1] = second;
+}
+PORTABLE_KERNEL(move, KERNEL_LIGHT)
 
 PORTABLE void survey_at(const struct survey_args *args, struct place at, struct tally *tally)
 {
     struct number z = tensor_get(&args->tensor, at);
     squares_add(&tally->values, z.re);
-    squares_add(&tally->values, z.im);
     tally_range(tally, z.re);
+    if (!dtype_is_complex(args->tensor.dtype))
+        return;
+    squares_add(&tally->values, z.im);
     if (real_is_finite(z.re))
         tally_range(tally, z.im);
 }
-PORTABLE_KERNEL(survey, KERNEL_LIGHT)
+PORTABLE_TYPED_KERNEL(survey, 2 * KERNEL_LIGHT, tensor)
 
 PORTABLE void list_batch_at(const struct list_batch_args *args, struct place at,
                             struct tally *tally)

@@ -18,11 +18,19 @@ struct inspect_args {
 /* Sums into `hash` a hash of each element's bits and index. */
 struct checksum_args {
     struct tensor tensor;
+    bool subtracts; /* so that a second pass over the same bits leaves 0 */
 };
 
 /* Converts the matrix that `from` stands for to the dtype of `to`. */
 struct copy_args {
     struct tensor to, from;
+};
+
+/* Copies memory that is aligned to 8 bytes; runs over a column of pieces of MOVED_BYTES. */
+#define MOVED_BYTES 16
+struct move_args {
+    void *to;
+    const void *from;
 };
 
 /* Gives `values`, `max_value`, `fineness` and `nonfinite` of the matrix that a view stands for. */
@@ -37,4 +45,4 @@ struct list_batch_args {
 };
 
 extern const struct kernel kernel_poison, kernel_inspect, kernel_checksum, kernel_copy;
-extern const struct kernel kernel_survey, kernel_list_batch;
+extern const struct kernel kernel_move, kernel_survey, kernel_list_batch;

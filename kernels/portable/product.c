@@ -50,7 +50,7 @@ PORTABLE void pack_at(const struct pack_args *args, struct place at, struct tall
         tally_range(tally, x);
     }
 }
-PORTABLE_TYPED_KERNEL(pack, KERNEL_LIGHT / PACKED_RUN, factor)
+PORTABLE_KERNEL(pack, KERNEL_LIGHT / PACKED_RUN)
 
 /* What the lowest set bit of a size is worth; infinity for 0. */
 PORTABLE float lowest_bit_value(float size)
@@ -80,26 +80,50 @@ PORTABLE void tally_range_of_run(struct tally *tally, const float values[PACKED_
         (uint64_t)int_max((int64_t)tally->fineness, GRAIN_OF_ZERO - real_exponent(finest));
 }
 
-PORTABLE void pack_floats_at(const struct pack_floats_args *args, struct place at,
-                             struct tally *tally)
+/* Terms beyond the last repeat the first, so that no branch stands between the loads. A run starts
+ * at an even term. */
+PORTABLE void load_run(const struct pack_args *args, struct run run, uint64_t bits[PACKED_RUN])
 {
-    const struct panels *panels = &args->pack.panels;
-    const struct tensor *factor = &args->pack.factor;
-    struct run run = run_at(&args->pack, at);
-    /* Terms beyond the last repeat the first, so that no branch stands between the loads. */
-    float values[PACKED_RUN] = {0};
-    if (run.line < panels->lines) {
-        const void *first = tensor_address(factor, place_of(run.line, run.first_term, run.batch));
-#pragma GCC unroll 8
-        for (int i = 0; i < PACKED_RUN; i++) {
-            int64_t offset = (i < run.length ? i : 0) * factor->col_step;
-            values[i] = (float)dtype_decode(factor->dtype, bits_load(factor->dtype, first, offset));
-        }
-    }
+    const struct tensor *parts = &args->factor;
+    bool halves_lines = args->is_complex && args->is_left,
+         odd_line = halves_lines && (run.line & 1);
+    const void *first = tensor_address(
+        parts, place_of(run.line >> halves_lines, run.first_term >> args->is_complex, run.batch));
+    int64_t pair_step = args->is_complex ? parts->col_step : 2 * parts->col_step;
+    int64_t offsets[2] = {odd_line, args->is_complex ? !odd_line : parts->col_step};
 #pragma GCC unroll 8
     for (int i = 0; i < PACKED_RUN; i++)
-        if (i < run.length)
-            ((float *)panels->data)[run.index + i * panels->width] = values[i];
-    tally_range_of_run(tally, values);
+        bits[i] = bits_load(parts->dtype, first,
+                            i < run.length ? i / 2 * pair_step + offsets[i % 2] : offsets[0]);
+
+    uint64_t sign = (uint64_t)args->is_complex << (dtype_size(parts->dtype) * 8 - 1);
+    bool negates_imaginary = parts->conjugated != (args->is_left && !odd_line);
+#pragma GCC unroll 8
+    for (int i = 0; i < PACKED_RUN; i++)
+        bits[i] ^= negates_imaginary && i % 2 != odd_line ? sign : 0;
 }
-PORTABLE_TYPED_KERNEL(pack_floats, 2 * KERNEL_LIGHT / PACKED_RUN, pack.factor)
+
+PORTABLE void pack_full_at(const struct pack_full_args *args, struct place at, struct tally *tally)
+{
+    const struct panels *panels = &args->pack.panels;
+    enum dtype dtype = args->pack.factor.dtype;
+    struct run run = run_at(&args->pack, at);
+    uint64_t bits[PACKED_RUN] = {0};
+    if (run.line < panels->lines)
+        load_run(&args->pack, run, bits);
+    float floats[PACKED_RUN] = {0};
+#pragma GCC unroll 8
+    for (int i = 0; i < PACKED_RUN; i++, run.index += panels->width) {
+        if (i >= run.length)
+            continue;
+        double x = dtype_decode(dtype, bits[i]);
+        if (dtype_fits_float(dtype)) {
+            ((float *)panels->data)[run.index] = floats[i] = (float)x;
+        } else {
+            ((double *)panels->data)[run.index] = x;
+            tally_range(tally, x);
+        }
+    }
+    tally_range_of_run(tally, floats);
+}
+PORTABLE_TYPED_KERNEL(pack_full, 2 * KERNEL_LIGHT / PACKED_RUN, pack.factor)

@@ -51,8 +51,9 @@ struct pack_args {
     bool is_left, is_complex, runs_across_lines;
 };
 
-/* The same, but faster, for a real and full factor whose panels are floats. */
-struct pack_floats_args {
+/* The same, but faster, for a factor with no structure whose panels are as narrow as its dtype
+ * allows. Its dtype and steps are those of its real parts. */
+struct pack_full_args {
     struct pack_args pack;
 };
 
@@ -85,7 +86,7 @@ struct check_tiles_args {
     struct tile_choice choice;
 };
 
-extern const struct kernel kernel_pack, kernel_pack_floats;
+extern const struct kernel kernel_pack, kernel_pack_full;
 /* Each sums in the precision that it names; `wide` is twice a double's. */
 extern const struct kernel kernel_store_tiles_double, kernel_store_tiles_wide;
 /* These store left * right alone, from panels of floats, in dense floats. The second is for factors

@@ -183,6 +183,17 @@ PORTABLE struct tensor tensor_block(struct tensor tensor, struct place first, st
     return tensor;
 }
 
+/* An imaginary part lies right after its real one. */
+PORTABLE struct tensor tensor_real_parts(struct tensor tensor)
+{
+    int parts = dtype_parts(tensor.dtype);
+    tensor.dtype = dtype_real(tensor.dtype);
+    tensor.row_step *= parts;
+    tensor.col_step *= parts;
+    tensor.batch_step *= parts;
+    return tensor;
+}
+
 /* The same elements in the same order, as one column if nothing lies between them. */
 PORTABLE struct tensor tensor_flattened(struct tensor tensor)
 {

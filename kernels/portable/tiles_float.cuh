@@ -9,6 +9,7 @@
 constexpr int quad_lines = PANEL_ALIGNMENT;
 using quad = float __attribute__((ext_vector_type(quad_lines)));
 
+constexpr int staged_terms = 16;
 constexpr int panel_quads = PANEL_LINES / quad_lines;
 constexpr int warp_left_panels = 2;
 constexpr int warps_down = FLOAT_TILE_ROWS / PANEL_LINES / warp_left_panels;

@@ -1,22 +1,21 @@
 /* The reference product's tiles on the GPU. A block of threads computes one tile: it stages
- * PEAK_INTERVAL terms of its lines in shared memory while it fetches the next ones, and each thread
+ * a few terms of its lines in shared memory while it fetches the next ones, and each thread
  * keeps a patch of the sums in registers. */
 #pragma once
 
 #include "kernels/portable/tiles.h"
 
-constexpr int staged_terms = PEAK_INTERVAL;
-
-/* One thread's share of moving a factor's `LINES` lines into shared memory. */
-template <typename Real, int LINES> struct stager {
+/* One thread's share of moving `TERMS` terms of a factor's `LINES` lines into shared memory. What
+ * it fetches it does not touch until it stages it, so that nothing waits for the loads. */
+template <int LINES, int TERMS> struct stager {
     static constexpr int term_step = BLOCK_THREADS / LINES;
-    static constexpr int share = staged_terms / term_step;
+    static constexpr int share = TERMS / term_step;
 
     const char *next;
     int64_t terms_left; /* counted from this thread's first; 0 for a line beyond the factor */
     int step_bytes;
     bool is_float;
-    Real fetched[share];
+    uint32_t low_bits[share], high_bits[share];
 
     __attribute__((device)) stager(const struct panels &panels, int64_t first_line, int64_t batch)
     {
@@ -32,34 +31,30 @@ template <typename Real, int LINES> struct stager {
 
     __attribute__((device)) void fetch()
     {
-        int available = (int)int_max(int_min(terms_left, staged_terms), 0);
+        int available = (int)int_max(int_min(terms_left, TERMS), 0);
 #pragma unroll
         for (int i = 0; i < share; i++, next += step_bytes) {
-            fetched[i] = 0;
+            low_bits[i] = high_bits[i] = 0;
             if (i * term_step < available)
-                fetched[i] = sizeof(Real) == sizeof(float) || is_float
-                                 ? (Real)__nvvm_ldg_f((const float *)next)
-                                 : (Real)__nvvm_ldg_d((const double *)next);
+                low_bits[i] = __nvvm_ldg_ui((const unsigned *)next);
+            if (i * term_step < available && !is_float)
+                high_bits[i] = __nvvm_ldg_ui((const unsigned *)next + 1);
         }
-        terms_left -= staged_terms;
+        terms_left -= TERMS;
     }
 
-    __attribute__((device)) void stage(Real (*staged)[LINES]) const
+    __attribute__((device)) void stage(double (*staged)[LINES]) const
     {
 #pragma unroll
         for (int i = 0; i < share; i++)
-            staged[thread_index() / LINES + i * term_step][thread_index() % LINES] = fetched[i];
+            staged[thread_index() / LINES + i * term_step][thread_index() % LINES] =
+                is_float ? float_from_bits(low_bits[i])
+                         : real_from_bits((uint64_t)high_bits[i] << 32 | low_bits[i]);
     }
 };
 
-template <typename Real, bool WIDE, bool SIZES> struct running_sum {
-    Real high = 0;
-    double low = 0, total = 0, squares = 0, peak = 0;
-
-    __attribute__((device)) void add(float a, float b)
-    {
-        high = __builtin_fmaf(a, b, high);
-    }
+template <bool WIDE, bool SIZES> struct running_sum {
+    double high = 0, low = 0, total = 0, squares = 0, peak = 0;
 
     __attribute__((device)) void add(double a, double b)
     {
@@ -81,26 +76,26 @@ template <typename Real, bool WIDE, bool SIZES> struct running_sum {
     }
 };
 
-/* A tile of ROWS by COLS, in which a thread's patch is DOWN by ACROSS. */
-template <int ROWS, int COLS, int DOWN, int ACROSS> struct tile_shape {
+/* A tile of ROWS by COLS, in which a thread's patch is DOWN by ACROSS. TERMS are staged at once. */
+template <int ROWS, int COLS, int DOWN, int ACROSS, int TERMS> struct tile_shape {
     static_assert(ROWS * COLS == BLOCK_THREADS * DOWN * ACROSS, "one patch for each thread");
-    static constexpr int rows = ROWS, cols = COLS, down = DOWN, across = ACROSS;
+    static constexpr int rows = ROWS, cols = COLS, down = DOWN, across = ACROSS, terms = TERMS;
 };
 
 /* Neighbouring lines' values of one term, aligned so that they are read as vectors. */
-template <typename Real, int COUNT> struct alignas(16) line_group {
-    Real line[COUNT];
+template <int COUNT> struct alignas(16) line_group {
+    double line[COUNT];
 };
 
 /* Calls `finish(place, re, im)` for each of this thread's elements of the tile. */
-template <typename Real, bool WIDE, bool SIZES, typename Shape, typename Finish>
+template <bool WIDE, bool SIZES, typename Shape, typename Finish>
 PORTABLE void compute_tile(const struct multiplication &multiplication, struct place tile,
                            Finish finish)
 {
     constexpr int patch = Shape::down * Shape::across, patches_across = Shape::cols / Shape::across;
-    constexpr int unrolled_terms = WIDE ? 1 : 8;
-    GPU_SHARED line_group<Real, Shape::down> left[staged_terms][Shape::rows / Shape::down];
-    GPU_SHARED line_group<Real, Shape::across> right[staged_terms][patches_across];
+    constexpr int unrolled_terms = WIDE ? 2 : 8;
+    GPU_SHARED line_group<Shape::down> left[Shape::terms][Shape::rows / Shape::down];
+    GPU_SHARED line_group<Shape::across> right[Shape::terms][patches_across];
     constexpr int patches_down = Shape::rows / Shape::down;
     const int down = thread_index() % patches_down, across = thread_index() / patches_down;
     const int64_t first_row = tile.row * Shape::rows + down * Shape::down;
@@ -108,32 +103,35 @@ PORTABLE void compute_tile(const struct multiplication &multiplication, struct p
     const int rows = (int)int_min(Shape::down, multiplication.left.lines - first_row);
     const int cols = (int)int_min(Shape::across, multiplication.right.lines - first_col);
 
-    stager<Real, Shape::rows> left_stager(multiplication.left, tile.row * Shape::rows, tile.batch);
-    stager<Real, Shape::cols> right_stager(multiplication.right, tile.col * Shape::cols,
-                                           tile.batch);
-    running_sum<Real, WIDE, SIZES> sums[patch];
+    stager<Shape::rows, Shape::terms> left_stager(multiplication.left, tile.row * Shape::rows,
+                                                  tile.batch);
+    stager<Shape::cols, Shape::terms> right_stager(multiplication.right, tile.col * Shape::cols,
+                                                   tile.batch);
+    running_sum<WIDE, SIZES> sums[patch];
     left_stager.fetch();
     right_stager.fetch();
-    for (int64_t left_over = multiplication.left.terms; left_over > 0; left_over -= staged_terms) {
+    for (int64_t left_over = multiplication.left.terms; left_over > 0; left_over -= Shape::terms) {
         __syncthreads();
-        left_stager.stage((Real(*)[Shape::rows])left);
-        right_stager.stage((Real(*)[Shape::cols])right);
+        left_stager.stage((double(*)[Shape::rows])left);
+        right_stager.stage((double(*)[Shape::cols])right);
         __syncthreads();
         left_stager.fetch();
         right_stager.fetch();
-        if (rows <= 0 || cols <= 0)
-            continue;
+        const int staged = rows > 0 && cols > 0 ? (int)int_min(left_over, Shape::terms) : 0;
+#pragma nounroll
+        for (int first = 0; first < staged; first += PEAK_INTERVAL) {
 #pragma unroll unrolled_terms
-        for (int term = 0; term < staged_terms; term++) {
-            const auto a = left[term][down];
-            const auto b = right[term][across];
+            for (int term = 0; term < PEAK_INTERVAL; term++) {
+                const auto a = left[first + term][down];
+                const auto b = right[first + term][across];
+#pragma unroll
+                for (int i = 0; i < patch; i++)
+                    sums[i].add(a.line[i % Shape::down], b.line[i / Shape::down]);
+            }
 #pragma unroll
             for (int i = 0; i < patch; i++)
-                sums[i].add(a.line[i % Shape::down], b.line[i / Shape::down]);
+                sums[i].note_peak();
         }
-#pragma unroll
-        for (int i = 0; i < patch; i++)
-            sums[i].note_peak();
     }
 
     /* A copy that can be indexed at run time, so that `finish` is compiled only once. */
@@ -153,8 +151,8 @@ PORTABLE void compute_tile(const struct multiplication &multiplication, struct p
     }
 }
 
-using stored_tile = tile_shape<STORED_TILE_ROWS, TILE_COLS, 4, 4>;
-using checked_tile = tile_shape<CHECKED_TILE_ROWS, TILE_COLS, 2, 2>;
+using stored_tile = tile_shape<STORED_TILE_ROWS, TILE_COLS, 4, 4, PEAK_INTERVAL>;
+using checked_tile = tile_shape<CHECKED_TILE_ROWS, TILE_COLS, 2, 2, 4 * PEAK_INTERVAL>;
 
 PORTABLE void count_visit(const struct device_task &task)
 {
@@ -169,13 +167,12 @@ PORTABLE struct place stored_tile_of(struct extent tiles, int64_t block)
     return place_of(turned.col, turned.row, turned.batch);
 }
 
-template <typename Real, bool WIDE, typename Shape>
-PORTABLE void store_tile(const struct device_task *tasks, int n_tasks)
+template <bool WIDE> PORTABLE void store_tile(const struct device_task *tasks, int n_tasks)
 {
     int64_t block;
     const struct device_task task = task_of_block(tasks, n_tasks, &block);
     const auto *args = (const struct store_tiles_args *)task.args;
-    compute_tile<Real, WIDE, false, Shape>(
+    compute_tile<WIDE, false, stored_tile>(
         args->multiplication, stored_tile_of(task.extent, block),
         [=](struct place at, const struct dot &re, const struct dot &im) {
             product_store(args, at, &re, &im);
@@ -190,7 +187,7 @@ template <bool WIDE> PORTABLE void check_tiles(const struct device_task *tasks, 
     const auto *args = (const struct check_tiles_args *)task.args;
     for (int64_t i = worker; i < choice_count(&args->choice); i += extent_volume(task.extent)) {
         struct tally tally = {};
-        compute_tile<double, WIDE, true, checked_tile>(
+        compute_tile<WIDE, true, checked_tile>(
             args->multiplication, choice_tile(&args->choice, i),
             [&](struct place at, const struct dot &re, const struct dot &im)
                 __attribute__((always_inline)) { product_check(args, at, &re, &im, &tally); });

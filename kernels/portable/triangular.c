@@ -37,4 +37,4 @@ PORTABLE void excuse_special_at(const struct excuse_special_args *args, struct p
     tensor_set_bits(&args->flags, at, 0, 1);
     tally->wrong += number_is_finite(tensor_load(&args->solution, at));
 }
-PORTABLE_KERNEL(excuse_special, KERNEL_LIGHT)
+PORTABLE_TYPED_KERNEL(excuse_special, KERNEL_LIGHT, given)

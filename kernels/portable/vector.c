@@ -1,14 +1,21 @@
+#define BLOCKS_FOR_LOOP_FOR_EACH_DTYPE 2 /* a comparison needs many registers */
 #include "kernels/portable/vector.h"
 
 PORTABLE void check_scaled_at(const struct check_scaled_args *args, struct place at,
                               struct tally *tally)
 {
+    struct comparison comparison = args->comparison;
+    comparison.got.dtype = args->given.dtype; /* as it is; but the compiler knows this one */
+    comparison.got.structure = STRUCTURE_FULL;
     struct number x = tensor_load(&args->given, at);
+    struct number alpha = args->alpha;
+    if (!dtype_is_complex(args->given.dtype))
+        alpha.im = 0;
     struct expectation want = {{{0, 0}, {0, 0}}, {0, 0, 0}, LATITUDE_NONE};
-    double total = number_abs1(args->alpha) * number_abs1(x);
+    double total = number_abs1(alpha) * number_abs1(x);
     /* Some libraries store a zero for alpha = 0, and others multiply. */
-    if (!number_is_zero(args->alpha))
-        wide_number_add_product(&want.value, args->alpha, x);
+    if (!number_is_zero(alpha))
+        wide_number_add_product(&want.value, alpha, x);
     want.value = wide_number_normalize(want.value);
     if (number_is_finite(want.value.high) && !(total <= formats[args->compute].largest))
         want.latitude = LATITUDE_NONFINITE;
@@ -19,9 +26,9 @@ PORTABLE void check_scaled_at(const struct check_scaled_args *args, struct place
         struct rounding products = {error, error, ROUNDING_RMS * error / 2};
         want.rounding = products;
     }
-    compare_element(&args->comparison, at, want, tally);
+    compare_element(&comparison, at, want, tally);
 }
-PORTABLE_KERNEL(check_scaled, KERNEL_LIGHT)
+PORTABLE_TYPED_KERNEL(check_scaled, 2 * KERNEL_LIGHT, given)
 
 /* x is divided by 2 to this power, which keeps its squares within a double's range. */
 PORTABLE int norm_exponent(const struct tally *range)
@@ -64,6 +71,11 @@ PORTABLE void check_norm_at(const struct check_norm_args *args, struct place at,
 {
     const struct norm_lanes *lanes = &args->lanes;
     double high = 0, low = 0;
+    if (!lanes->sums.data) {
+        double scaled =
+            squares_root(lanes->range->values) * power_of_two(-norm_exponent(lanes->range));
+        wide_add_product(&high, &low, scaled, scaled);
+    }
     for (int64_t lane = 0; lane < lanes->sums.extent.rows; lane++) {
         struct number sum = tensor_load(&lanes->sums, place_of(lane, 0, 0));
         wide_add_product(&high, &low, sum.re, 1);

@@ -11,11 +11,12 @@ struct check_scaled_args {
     enum dtype compute; /* in which the product may first be rounded */
 };
 
-/* A norm is summed in lanes. Lane i takes the elements i, i + lanes, … */
+/* The survey's sum of squares will do for any dtype but f64 and c128, whose norm is summed again in
+ * lanes. Lane i takes the elements i, i + lanes, … */
 struct norm_lanes {
     struct tensor x;
     const struct tally *range; /* x's survey */
-    struct tensor sums;        /* a column of c128, which holds each lane's high and low parts */
+    struct tensor sums; /* a column of c128, which holds each lane's high and low parts; or none */
 };
 
 /* Runs over the lanes. */

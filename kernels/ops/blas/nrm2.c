@@ -55,19 +55,21 @@ static void nrm2_plan(struct trial *trial)
     fill_operand(trial, "x", nrm2->x, generator_of(trial, INPUT, VALUE));
     trial_call(trial);
 
-    /* As many lanes as each has elements, so that neither of the two sums is long. */
-    struct extent lanes = extent_of((int64_t)real_sqrt(nrm2->n), 1, 1);
     struct check check = trial_compare(trial, "norm", nrm2->norm);
     struct check_norm_args args = {
-        .lanes = {nrm2->x, trial_survey(trial, nrm2->x).on_device,
-                  trial_scratch(trial, DTYPE_C128, lanes)},
+        .lanes = {nrm2->x, trial_survey(trial, nrm2->x).on_device},
         .comparison = check.comparison,
         .arithmetic = arithmetic_plain(nrm2->compute),
         .additions =
             longest_chain((int64_t)nrm2->n * dtype_parts(dtype), trial->host->least_threads),
     };
     args.arithmetic.extra_steps = NORM_STEPS;
-    trial_run(trial, &kernel_sum_squares, &(struct sum_squares_args){args.lanes}, lanes);
+    if (nrm2->compute == DTYPE_F64) {
+        /* As many lanes as each has elements, so that neither of the two sums is long. */
+        struct extent lanes = extent_of((int64_t)real_sqrt(nrm2->n), 1, 1);
+        args.lanes.sums = trial_scratch(trial, DTYPE_C128, lanes);
+        trial_run(trial, &kernel_sum_squares, &(struct sum_squares_args){args.lanes}, lanes);
+    }
     trial_reduce(trial, &kernel_check_norm, &args, extent_of(1, 1, 1), check.meter);
 }
 
