@@ -6,6 +6,7 @@
 #define LEASE_US 500000.0
 #define SHORTEST_USEFUL_US 10000.0 /* a tail is not split finer than this */
 #define FIRST_LEASE_JOBS 16        /* before anything of the target has been timed */
+#define FIRST_GPU_LEASE_JOBS 256   /* of our own cases, so as to outlast the first round trip */
 #define MAX_LEASE_JOBS 2048
 /* About what the coordinator stores in a second. More than this in long leases would only queue up
  * here as reports, ahead of every heartbeat and command. */
@@ -136,11 +137,14 @@ static bool round_is_full(const struct sched *sched)
     return sched->leased_jobs + MAX_LEASE_JOBS > MAX_JOBS_IN_A_ROUND;
 }
 
-static int64_t most_jobs(const struct sched *sched, const struct target *target)
+static int64_t most_jobs(const struct sched *sched, const struct target *target,
+                         enum backend backend)
 {
-    if (!(target->pace > 0))
-        return FIRST_LEASE_JOBS;
-    return round_is_full(sched) ? part_of_round(target) : MAX_LEASE_JOBS;
+    int64_t most = round_is_full(sched) ? part_of_round(target) : MAX_LEASE_JOBS;
+    if (target->pace > 0)
+        return most;
+    bool is_predictable = backend == BACKEND_CUDA && target->run->plan->matrix->n_codes == 0;
+    return MIN(most, is_predictable ? FIRST_GPU_LEASE_JOBS : FIRST_LEASE_JOBS);
 }
 
 /* While the coordinator is the limit, short leases would only add to its work, so a pull waits for
@@ -287,7 +291,8 @@ static void serve_slot(struct sched *sched, struct slot *slot, int64_t now_ms)
     if (alone)
         offer.allowance = 1;
     else if (!is_timed(offer.target))
-        offer.allowance = MIN(offer.allowance, most_jobs(sched, offer.target));
+        offer.allowance =
+            MIN(offer.allowance, most_jobs(sched, offer.target, slot->device->backend));
     grant_offer(sched, slot, &offer, now_ms);
 }
 

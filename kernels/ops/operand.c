@@ -20,7 +20,7 @@ struct operand {
     struct tensor tensor;         /* as it lies in memory */
     struct tensor view;           /* as the plan was given it */
     struct tensor fences[FENCES]; /* round the whole, and two at each end of the gaps */
-    struct meter trespass, before, after;
+    struct meter before, after;   /* its hash; and after the call, the fences' wrong elements */
     struct operand *previous;
 };
 
@@ -52,6 +52,8 @@ static uint64_t poison_pattern(enum dtype dtype)
 /* Adds a task before the call, whichever phase is being planned. */
 static void poison_before_call(struct trial *trial, struct tensor tensor)
 {
+    if (extent_volume(tensor.extent) == 0)
+        return;
     enum phase phase = trial->phase;
     trial->phase = PHASE_BEFORE;
     struct poison_args args = {widened(tensor), STRUCTURE_IDENTITY, poison_pattern(tensor.dtype)};
@@ -239,34 +241,36 @@ void **trial_addresses(struct trial *trial, struct tensor batch)
     return addresses;
 }
 
-static struct meter take_checksum(struct trial *trial, struct tensor tensor)
+static void take_checksum(struct trial *trial, struct tensor tensor, struct meter meter)
 {
-    struct meter meter = trial_meter(trial);
     struct checksum_args args = {widened(tensor)};
     trial_reduce(trial, &kernel_checksum, &args, args.tensor.extent, meter);
-    return meter;
 }
 
 void trial_seal(struct trial *trial)
 {
     for (struct operand *operand = trial->operands; operand; operand = operand->previous) {
         trial->phase = PHASE_BEFORE;
-        if (operand->role == ROLE_INPUT)
-            operand->before = take_checksum(trial, operand->tensor);
+        if (operand->role == ROLE_INPUT) {
+            operand->before = trial_meter(trial);
+            take_checksum(trial, operand->tensor, operand->before);
+        }
         trial->phase = PHASE_AFTER;
+        operand->after = trial_meter(trial);
         if (operand->role != ROLE_WORKSPACE)
-            operand->after = take_checksum(trial, operand->tensor);
-        operand->trespass = trial_meter(trial);
-        for (int i = 0; i < FENCES; i++)
-            trial_reduce(trial, &kernel_inspect, &(struct inspect_args){operand->fences[i]},
-                         operand->fences[i].extent, operand->trespass);
+            take_checksum(trial, operand->tensor, operand->after);
+        for (const struct tensor *fence = operand->fences; fence < operand->fences + FENCES;
+             fence++)
+            if (extent_volume(fence->extent) > 0)
+                trial_reduce(trial, &kernel_inspect, &(struct inspect_args){*fence}, fence->extent,
+                             operand->after);
     }
 }
 
 bool trial_find_damage(struct trial *trial)
 {
     for (const struct operand *operand = trial->operands; operand; operand = operand->previous) {
-        uint64_t stray = operand->trespass.tally->wrong;
+        uint64_t stray = operand->after.tally->wrong;
         if (stray) {
             verdict_fail(&trial->verdict, "the call wrote outside %s, in %" PRIu64 " place%s",
                          operand->name, stray, stray == 1 ? "" : "s");

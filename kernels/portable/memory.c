@@ -30,7 +30,7 @@ PORTABLE void checksum_at(const struct checksum_args *args, struct place at, str
     uint64_t hash = random_bits(tensor_bits(tensor, at, 0), extent_index(tensor->extent, at));
     if (dtype_is_complex(tensor->dtype))
         hash = hash_mix(hash + tensor_bits(tensor, at, 1));
-    tally->hash += args->subtracts ? -hash : hash;
+    tally->hash += hash;
 }
 PORTABLE_KERNEL(checksum, KERNEL_LIGHT)
 

@@ -18,7 +18,6 @@ struct inspect_args {
 /* Sums into `hash` a hash of each element's bits and index. */
 struct checksum_args {
     struct tensor tensor;
-    bool subtracts; /* so that a second pass over the same bits leaves 0 */
 };
 
 /* Converts the matrix that `from` stands for to the dtype of `to`. */
