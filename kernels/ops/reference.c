@@ -5,7 +5,6 @@
 /* A product of fewer multiplications than this gets the full reference everywhere. */
 #define LEAST_SCREENED_WORK 0x1p27
 #define SAMPLED_TILES 32
-#define NOISY_GROUP_COLS 4
 #define LEAST_SCREENED_COLS 4
 #define SUSPECT_WORKERS 256 /* enough to fill a GPU, and few enough to cost nothing when idle */
 #define LEAST_SCREENED_TILES (4 * SAMPLED_TILES)
@@ -109,7 +108,7 @@ static int64_t screened_group_cols(const struct trial *trial, const struct produ
         return 0;
     bool is_noisy = claim->got.dtype == DTYPE_BF16 || claim->arithmetic.accumulator == DTYPE_F16 ||
                     claim->arithmetic.splits > 0;
-    return is_noisy ? NOISY_GROUP_COLS : TILE_COLS;
+    return is_noisy ? NARROW_GROUP_COLS : TILE_COLS;
 }
 
 static struct tensor project(struct trial *trial, struct tensor matrix,

@@ -6,8 +6,7 @@
  * beyond this share of a typical element: half of the 5% that must always be caught. */
 #define SUSPECT_SIGMAS 10.0
 #define SUSPECT_SHARE 0.025
-#define GROUPS_PER_THREAD 8
-#define COLUMNS_IN_FLIGHT 4
+#define GROUPS_PER_THREAD 16
 
 /* A random sign and a size from 1 to 1.25. No two sizes in a group are equal, so that equal or
  * opposite errors, as from two swapped columns, do not cancel. */
@@ -18,30 +17,48 @@ PORTABLE double column_weight(uint32_t signs, int position, struct projection pr
     return real_from_bits(real_bits(1) | (uint64_t)((signs >> position) << 31 | size) << 32);
 }
 
-/* The weighted sum of one row of a group of columns. */
-PORTABLE struct number group_sum(const struct tensor *tensor, struct place group,
-                                 struct projection projection)
+/* A row of a group of columns, and how far its weighted sum has come. */
+struct group {
+    struct place first;
+    int cols, position;
+    uint32_t signs;
+    struct number sum;
+};
+
+/* Adds `count` columns at a time, a constant, so that their loads overlap. */
+PORTABLE void add_columns(struct group *group, const struct tensor *tensor,
+                          struct projection projection, int count)
 {
-    uint32_t signs = (uint32_t)random_bits(projection.key, group.col);
-    int64_t first_col = group.col * projection.group_cols;
-    int cols = (int)int_min(projection.group_cols, tensor->extent.cols - first_col);
-    struct number sum = {0, 0};
-    for (int first = 0; first < cols; first += COLUMNS_IN_FLIGHT) {
-        struct number z[COLUMNS_IN_FLIGHT];
-#pragma GCC unroll 4
-        for (int i = 0; i < COLUMNS_IN_FLIGHT; i++) {
-            int position = first + i < cols ? first + i : first;
-            z[i] = tensor_get(tensor, place_of(group.row, first_col + position, group.batch));
-        }
-#pragma GCC unroll 4
-        for (int i = 0; i < COLUMNS_IN_FLIGHT; i++) {
-            double weight = first + i < cols ? column_weight(signs, first + i, projection) : 0;
-            sum.re = __builtin_fma(z[i].re, weight, sum.re);
+#pragma GCC unroll 1
+    for (; group->position + count <= group->cols; group->position += count) {
+        struct place at = group->first;
+        at.col += group->position;
+#pragma GCC unroll 16
+        for (int i = 0; i < count; i++, at.col++) {
+            struct number z = tensor_get(tensor, at);
+            double weight = column_weight(group->signs, group->position + i, projection);
+            group->sum.re = __builtin_fma(z.re, weight, group->sum.re);
             if (dtype_is_complex(tensor->dtype))
-                sum.im = __builtin_fma(z[i].im, weight, sum.im);
+                group->sum.im = __builtin_fma(z.im, weight, group->sum.im);
         }
     }
-    return sum;
+}
+
+PORTABLE struct number group_sum(const struct tensor *tensor, struct place at,
+                                 struct projection projection)
+{
+    at.col *= projection.group_cols;
+    struct group group = {at,
+                          (int)int_min(projection.group_cols, tensor->extent.cols - at.col),
+                          0,
+                          (uint32_t)random_bits(projection.key, at.col),
+                          {0, 0}};
+    if (__builtin_constant_p(tensor->dtype)) { /* in a typed loop, where a load is short */
+        add_columns(&group, tensor, projection, TILE_COLS / 2);
+        add_columns(&group, tensor, projection, NARROW_GROUP_COLS);
+    }
+    add_columns(&group, tensor, projection, 1);
+    return group.sum;
 }
 
 PORTABLE void project_at(const struct project_args *args, struct place at, struct tally *tally)
@@ -93,10 +110,18 @@ PORTABLE int64_t list_suspect(const struct screen_args *args, struct place at)
            int_min(TILE_COLS, extent.cols - tile.col * TILE_COLS);
 }
 
+/* Sums are nearly always floats, whose load then needs no look at the format. */
+PORTABLE struct number load_sum(const struct tensor *sums, struct place at)
+{
+    if (sums->dtype == DTYPE_F32)
+        return number_of(((const float *)sums->data)[extent_index(sums->extent, at)], 0);
+    return tensor_load(sums, at);
+}
+
 PORTABLE void screen_at(const struct screen_args *args, struct place at, struct tally *tally)
 {
     int64_t group_cols = args->projection.group_cols, first_col = at.col * group_cols;
-    struct number wanted = tensor_load(&args->wanted_sums, at);
+    struct number wanted = load_sum(&args->wanted_sums, at);
     struct number got = group_sum(&args->got, at, args->projection);
     tally->screened += (uint64_t)int_min(group_cols, args->got.extent.cols - first_col);
     if (!(number_abs1(number_sub(got, wanted)) <= args->calibrated->screen_threshold))

@@ -7,6 +7,8 @@
 
 #include "kernels/portable/product.h"
 
+#define NARROW_GROUP_COLS 4
+
 struct projection {
     int64_t group_cols; /* a power of two, up to 32 */
     uint64_t key;       /* of the weights */
