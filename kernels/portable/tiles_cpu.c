@@ -7,10 +7,13 @@
 #define LANES PANEL_ALIGNMENT /* rows of a block: one vector of doubles */
 #define BLOCK_COLS 4
 
+typedef double lanes __attribute__((vector_size(LANES * sizeof(double))));
+typedef int64_t lane_bits __attribute__((vector_size(sizeof(lanes))));
+
 /* The fields of struct dot, for a block. */
 struct block_sums {
-    double high[BLOCK_COLS][LANES], low[BLOCK_COLS][LANES];
-    double total[BLOCK_COLS][LANES], squares[BLOCK_COLS][LANES], peak[BLOCK_COLS][LANES];
+    lanes high[BLOCK_COLS], low[BLOCK_COLS];
+    lanes total[BLOCK_COLS], squares[BLOCK_COLS], peak[BLOCK_COLS];
 };
 
 /* These are constants wherever they are used, so that each kernel gets loops of its own. */
@@ -19,39 +22,60 @@ struct variant {
 };
 
 static inline void load_lines(const struct panels *panels, int64_t index, bool is_float,
-                              double lines[LANES])
+                              lanes *lines)
 {
-    for (int i = 0; i < LANES; i++)
-        lines[i] = is_float ? ((const float *)panels->data)[index + i]
-                            : ((const double *)panels->data)[index + i];
+    if (is_float) {
+        const float *x = (const float *)panels->data + index;
+        *lines = (lanes){x[0], x[1], x[2], x[3]};
+    } else {
+        memcpy(lines, (const double *)panels->data + index, sizeof *lines);
+    }
 }
 
-static inline void add_term(struct block_sums *sums, const double left[LANES],
-                            const double right[BLOCK_COLS], struct variant variant)
+/* sum += a * b, rounded once. */
+static inline void add_fused(lanes *sum, const lanes *a, const lanes *b)
+{
+    lanes fused;
+    for (int i = 0; i < LANES; i++)
+        fused[i] = __builtin_fma((*a)[i], (*b)[i], (*sum)[i]);
+    *sum = fused;
+}
+
+/* As wide_add_product. */
+static inline void add_wide(lanes *high, lanes *low, const lanes *a, const lanes *b)
+{
+    lanes product = *a * *b, product_error = -product, sum = *high + product;
+    lanes absorbed = sum - *high;
+    add_fused(&product_error, a, b);
+    *low += product_error + ((*high - (sum - absorbed)) + (product - absorbed));
+    *high = sum;
+}
+
+static inline void add_term(struct block_sums *sums, const lanes *left, const lanes *right,
+                            struct variant variant)
 {
 #pragma GCC unroll 4
     for (int j = 0; j < BLOCK_COLS; j++) {
-        for (int i = 0; i < LANES; i++) {
-            if (variant.wide)
-                wide_add_product(&sums->high[j][i], &sums->low[j][i], left[i], right[j]);
-            else
-                sums->high[j][i] = __builtin_fma(left[i], right[j], sums->high[j][i]);
-            if (variant.sizes) {
-                double term = left[i] * right[j];
-                sums->total[j][i] += real_abs(term);
-                sums->squares[j][i] = __builtin_fma(term, term, sums->squares[j][i]);
-            }
+        lanes factor = {(*right)[j], (*right)[j], (*right)[j], (*right)[j]};
+        if (variant.wide)
+            add_wide(&sums->high[j], &sums->low[j], left, &factor);
+        else
+            add_fused(&sums->high[j], left, &factor);
+        if (variant.sizes) {
+            lanes term = *left * factor;
+            sums->total[j] += (lanes)((lane_bits)term & INT64_MAX);
+            add_fused(&sums->squares[j], &term, &term);
         }
     }
 }
 
 static inline void note_peaks(struct block_sums *sums)
 {
+#pragma GCC unroll 4
     for (int j = 0; j < BLOCK_COLS; j++) {
-        for (int i = 0; i < LANES; i++) {
-            double size = real_abs(sums->high[j][i]);
-            sums->peak[j][i] = size > sums->peak[j][i] ? size : sums->peak[j][i];
-        }
+        lane_bits size = (lane_bits)sums->high[j] & INT64_MAX,
+                  is_peak = (lanes)size > sums->peak[j];
+        sums->peak[j] = (lanes)((size & is_peak) | ((lane_bits)sums->peak[j] & ~is_peak));
     }
 }
 
@@ -64,10 +88,10 @@ static inline void sum_terms(const struct multiplication *multiplication, struct
     struct block_sums sums = {0};
     for (int64_t start = 0; start < left.terms; start += PEAK_INTERVAL) {
         for (int64_t term = start; term < int_min(start + PEAK_INTERVAL, left.terms); term++) {
-            double a[LANES], b[BLOCK_COLS];
-            load_lines(&left, left_start + term * left.width, variant.is_float, a);
-            load_lines(&right, right_start + term * right.width, variant.is_float, b);
-            add_term(&sums, a, b, variant);
+            lanes a, b;
+            load_lines(&left, left_start + term * left.width, variant.is_float, &a);
+            load_lines(&right, right_start + term * right.width, variant.is_float, &b);
+            add_term(&sums, &a, &b, variant);
         }
         if (variant.sizes)
             note_peaks(&sums);
@@ -107,8 +131,8 @@ static struct dot block_dot(const struct block_sums *sums, int i, int j)
                         sums->peak[j][i]};
 }
 
-__attribute__((flatten)) static void run_block(const struct tiling *tiling, struct place first,
-                                               struct tally *tally)
+VECTORISED static void run_block(const struct tiling *tiling, struct place first,
+                                 struct tally *tally)
 {
     const struct multiplication *multiplication = tiling->multiplication;
     int parts = multiplication->parts;
