@@ -600,6 +600,7 @@ class _Call:
         self.sources = dict(inputs)  # what the right answer is computed from
         self.maybe_outputs: set[int] = set()  # those of `watched` that only the kernel holds
         self.scratch: list[Any] = []
+        self.input_views: set[str] = set()  # of its outputs
         self.kinds: set[str | None] = set()
 
     def watch_held_arrays(self, test: Check) -> None:
@@ -630,10 +631,10 @@ class _Call:
         """The outputs of the first call, and of the last that met poison and a stalled stream."""
         _wait_for_device()
         before = self.download_watched()
-        first, spoils = self.run_first(before)
+        first = self.run_first(before)
         sizes = [len(copy.data) for copy in first.values()]
         for hold_us in _ORDER_HOLDS_US:
-            exposed, was_held = self.run_exposed(sizes, hold_us, spoils)
+            exposed, was_held = self.run_exposed(sizes, hold_us)
             if was_held:
                 break
         else:
@@ -651,32 +652,38 @@ class _Call:
         in_place = _arrays_in(self.sources).keys() | self.maybe_outputs
         for key, (name, _) in self.watched.items():
             if after[key] != before[key] or key not in in_place:
-                cure = "; if it may, give that to check() as scratch=" * (key in self.maybe_outputs)
+                is_given = key in _arrays_in(self.inputs)
+                cure = "" if is_given else "; if it may, give that to check() as scratch="
                 raise _Misbehaved(f"the kernel changed its input {name}{cure}")
 
-    def run_first(self, before: dict[int, _Copy]) -> tuple[dict[str, _Copy], bool]:
-        """Nothing is in its way; it compiles what it needs, and stocks the allocator. A kernel may
-        keep its outputs' buffers, and must then write all of them again, so they are spoilt.
-        Returns the outputs, and whether that can be done: one may be a view of an input."""
-        outputs = self.outputs()
-        _wait_for_device()
-        copies, after = _download_all(outputs), self.download_watched()
-        views = _writable([*outputs.values(), *self.scratch])
+    def spoil(self, arrays: Iterable[Any], after: dict[int, _Copy]) -> bool:
+        """Returns False, and leaves them as they were, if any is a view of an input. What only the
+        kernel holds and is reached this way is no input, but an output's buffer."""
+        views = _writable(arrays)
         saved = [_clone(view) for view in views]
         _spoil(views)
         reached = {key for key, copy in self.download_watched().items() if copy != after[key]}
-        spoils = reached <= self.maybe_outputs
-        if not spoils:
+        if not reached <= self.maybe_outputs:
             _assign(views, saved)
-        for key in reached & self.maybe_outputs:
+            return False
+        for key in reached:
             del self.watched[key]
+        return True
+
+    def run_first(self, before: dict[int, _Copy]) -> dict[str, _Copy]:
+        """Nothing is in its way; it compiles what it needs, and stocks the allocator. A kernel may
+        keep its outputs' buffers, and must then write all of them again, so they are spoilt."""
+        outputs = self.outputs()
+        _wait_for_device()
+        copies, after = _download_all(outputs), self.download_watched()
+        if not self.spoil([*outputs.values(), *self.scratch], after):
+            self.spoil(self.scratch, after)
+            self.input_views = {k for k, array in outputs.items() if not self.spoil([array], after)}
         self.demand_unchanged(before, after)
         self.kinds = set(map(_kind_of, [*outputs.values(), *(a for _, a in self.watched.values())]))
-        return copies, spoils
+        return copies
 
-    def run_exposed(
-        self, sizes: list[int], hold_us: int, spoils: bool
-    ) -> tuple[dict[str, _Copy], bool]:
+    def run_exposed(self, sizes: list[int], hold_us: int) -> tuple[dict[str, _Copy], bool]:
         """The inputs arrive only after a stall, so work that does not wait for the stream reads
         NaN or zeros; and the outputs are copied at once, so work that it does not wait for comes
         late. Returns the outputs, and whether the stall outlasted the call."""
@@ -696,8 +703,8 @@ class _Call:
         _wait_for_device()
         copies = _download_all(outputs)
         _demand_settled(_download_all(early), copies)
-        if spoils and not was_held:
-            _spoil(_writable([*outputs.values(), *self.scratch]))
+        if not was_held:  # it will be called again
+            _spoil(_writable(array for k, array in outputs.items() if k not in self.input_views))
         return copies, was_held
 
     def run_stalled(self, sizes: list[int]) -> None:

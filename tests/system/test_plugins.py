@@ -183,9 +183,10 @@ def test_a_bisection_over_a_library_that_the_plugin_never_binds_is_inconclusive(
     for name in "ab":
         home.gpufarm("stack add", name, planted(lab.path / name))
     plugin(TWICE, lab.path / "libtwice.so", "-Wl,--no-as-needed", "-l:libopenblas.so.0")
-    answer = home.rows("bisect libtwice.so --stack a,b --device cpu --runs 1", status=3)
-    assert answer["outcome"] == "inconclusive"
-    assert answer["reason"].startswith("the plugin never used the openblas")
+    for reused in 0, 1:
+        answer = home.rows("bisect libtwice.so --stack a,b --device cpu --runs 1", status=3)
+        assert (answer["outcome"], answer["releases"][0]["reused"]) == ("inconclusive", reused)
+        assert answer["reason"].startswith("the plugin never used the openblas")
     assert home.sql("SELECT DISTINCT bound FROM libraries") == [{"bound": 0}]
 
 

@@ -49,6 +49,11 @@ def test_kept_buffer_is_written():
 def test_output_is_a_view_of_the_input():
     return check(lambda x: x[::-1], draw(), plain=np.flip)
 
+def test_kept_buffer_is_stale_beside_a_view():
+    x = draw()
+    y = np.exp(x)
+    return check(lambda x: (x[::-1], y), x, plain=lambda x: (np.flip(x), np.exp(x)))
+
 def test_list_is_changed():
     return check(lambda xs: np.multiply(xs[0], 0, out=xs[0]), [draw()], plain=lambda xs: xs[0])
 
@@ -226,6 +231,7 @@ def test_only_the_right_kernels_pass(lab, home):
         "kept_buffer_is_stale": "fail out: 5 of 1000",
         "kept_buffer_is_written": "pass",
         "output_is_a_view_of_the_input": "pass",
+        "kept_buffer_is_stale_beside_a_view": "fail out1: 1000 of 1000",
         "list_is_changed": "fail the kernel changed its input xs[0]",
         "list_is_widened": "pass",
         "index_is_off_by_one": "fail out: 1000 of 1000",
