@@ -34,8 +34,11 @@ $(CUDA_CONFIG): check-cuda
 # holds faster forms of portable kernels, in what every driver of an A100 accepts.
 PTX_ARCH := sm_60
 PTX_VERSION := 6.0
-$(BUILD)/gen/%.sm80.cu.ptx: PTX_ARCH := sm_80
-$(BUILD)/gen/%.sm80.cu.ptx: PTX_VERSION := 7.0
+%.sm80.cu.ptx %.sm90.cu.ptx: PTX_ARCH := sm_80
+%.sm80.cu.ptx %.sm90.cu.ptx: PTX_VERSION := 7.0
+# A NAME.sm90.cu does the same for the H100. clang 14 does not know that card, whose instructions
+# are therefore in inline assembly, and the header is corrected afterwards.
+%.sm90.cu.ptx: PTX_FINISH = sed -i 's/^.version 7.0$$/.version 7.8/; s/^.target sm_80$$/.target sm_90/' $@
 PTX_FLAGS = -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-path=/nonexistent \
 	--cuda-gpu-arch=$(PTX_ARCH) -Xclang -target-feature -Xclang +ptx$(subst .,,$(PTX_VERSION)) \
 	-ffp-contract=off -ffreestanding -O2 -I. \
@@ -46,6 +49,7 @@ $(PTX_BUILD)/gen/%.ptx: %
 	$(CLANG) $(PTX_FLAGS) -MMD -MP -MF $@.d -MT $@ -S -o $@ $<
 	@grep -qx '.version $(PTX_VERSION)' $@ && grep -qx '.target $(PTX_ARCH)' $@ || \
 		{ echo '$@ is not PTX $(PTX_VERSION) for $(PTX_ARCH)' >&2; exit 1; }
+	@$(PTX_FINISH)
 
 # Each PTX file as one C string, without its comments, for kernels/cuda/launcher.c.
 PTX_TEXTS := $(BUILD)/gen/kernels/cuda/ptx.inc

@@ -1,260 +1,184 @@
+/* The parts of attention's reference that come before and after the work on pairs of tokens. */
 #define BLOCKS_FOR_ONE_LOOP 2
-#include "kernels/portable/attention.h"
+#include "kernels/portable/attention_noise.h"
+#include "kernels/portable/attention_team.h"
 
-/* The variance of one rounding to f32, relative to the value. */
-#define F32_VARIANCE (ROUNDING_RMS * ROUNDING_RMS * 0x1p-48)
-/* An approximate exp2 or log2 errs by two ulps, which is as much as this many roundings. */
-#define FUNCTION_ROUNDINGS 16
-/* Of an exponent: its scaling, its change of base, the bias and the subtraction. */
-#define EXPONENT_ROUNDINGS 4
+/* In its unit, an input's largest element has this exponent. Then no sum of squares overflows. */
+#define INPUT_EXPONENT 10
+/* Below any float's, and safe to add three times. */
+#define EXPONENT_OF_ZERO (-200)
 
-PORTABLE double squared(double x)
-{
-    return x * x;
-}
+/* A uniform error has tails no heavier than a normal one of its own variance. That is greatest at
+ * the bottom of a binade, where an ulp is twice the unit roundoff. */
+#define BOUND_SIGMAS (HOEFFDING_FACTOR * 2 * UNIFORM_RMS / ROUNDING_RMS)
 
-PORTABLE struct query_row *row_at(const struct attention_pass *pass, struct place at)
-{
-    return &pass->rows[at.row + pass->queries * at.batch];
-}
-
-/* Scores. */
-
-/* Of one query with a span of keys, unscaled. Past the last key, that one is repeated. */
-PORTABLE void span_dots(const struct attention_pass *pass, const struct row_products *products,
-                        struct place at, struct score dots[ATTENTION_SPAN])
-{
-    int64_t matrix = pass->first_matrix + at.batch;
-    const double *left = products->left + matrix * pass->queries * pass->width + at.row;
-    const double *right[ATTENTION_SPAN];
-    FOR_SPAN (i) {
-        int64_t key = int_min(at.col * ATTENTION_SPAN + i, pass->keys - 1);
-        right[i] = products->right + (matrix * pass->keys + key) * pass->width;
-    }
-#pragma GCC unroll 4
-    for (int64_t col = 0; col < pass->width; col++, left += pass->queries) {
-        FOR_SPAN (i) {
-            double term = *left * right[i][col];
-            dots[i].value += term;
-            add_product(&dots[i].squares, term, term);
-        }
-    }
-}
-
-/* The square of the part of a dot product in which the terms are alike, and so err alike: all of it
- * if they are equal, and little if their signs are random. */
-PORTABLE double alike_squared(const struct attention_pass *pass, struct score dot)
-{
-    double square = squared(dot.value), most = (double)pass->width * dot.squares;
-    return square < most ? square * (square / most) : square;
-}
-
-/* What rounding one factor of each term does to a dot product. */
-PORTABLE double operand_variance(const struct attention_pass *pass, struct score dot, double alike)
-{
-    return squared(pass->model.operand_noise) * (dot.squares + alike);
-}
-
-PORTABLE double additions_variance(const struct attention_pass *pass, struct score dot,
-                                   double alike)
-{
-    return pass->model.walk_variance * (dot.squares + squared(dot.value)) +
-           pass->model.drift_variance * alike;
-}
-
-PORTABLE bool mask_allows(const struct attention_pass *pass, const struct attention_mask *mask,
-                          struct place pair)
-{
-    if (pair.col >= pass->keys)
-        return false;
-    if (mask->kind == MASK_DENSE)
-        return true;
-    if (mask->kind == MASK_CAUSAL)
-        return pair.col <= pair.row + (pass->keys - pass->queries);
-    struct place block = place_of(pair.row / mask->side, pair.col / mask->side, pair.batch);
-    return mask->kind == MASK_WINDOW ? block.row == block.col : tensor_bits(&mask->table, block, 0);
-}
-
-PORTABLE void attention_scores_at(const struct attention_scores_args *args, struct place at,
+PORTABLE void attention_survey_at(const struct attention_survey_args *args, struct place at,
                                   struct tally *tally)
 {
-    (void)tally;
-    const struct attention_pass *pass = &args->pass;
-    const struct attention_mask *mask = &args->mask;
-    int64_t head = (pass->first_matrix + at.batch) % int_max(mask->table.extent.batch, 1);
-    int64_t first_key = at.col * ATTENTION_SPAN;
-    bool allowed[ATTENTION_SPAN], any = false;
-    FOR_SPAN (i)
-        any |= allowed[i] = mask_allows(pass, mask, place_of(at.row, first_key + i, head));
-    struct score dots[ATTENTION_SPAN] = {{0, 0}};
-    if (any)
-        span_dots(pass, &args->products, at, dots);
+    double size = real_abs(tensor_load(&args->input, at).re);
+    tally->nonfinite += !real_is_finite(size);
+    tally_raise(&tally->max_value, real_is_finite(size) ? size : 0);
+}
+PORTABLE_TYPED_KERNEL(attention_survey, KERNEL_LIGHT, input)
 
-    FOR_SPAN (i) {
-        int64_t key = first_key + i;
-        double scale = args->products.scale;
-        struct score score = {allowed[i] ? scale * dots[i].value : -REAL_INFINITY,
-                              squared(scale) * dots[i].squares};
-        if (allowed[i] && mask->kind == MASK_WINDOW)
-            score.value +=
-                tensor_load(&mask->table, place_of(at.row % mask->side, key % mask->side, head)).re;
-        if (key < pass->keys)
-            pass->scores[pair_index(pass, at.row, key, at.batch)] = score;
+PORTABLE float least_variance(double noise)
+{
+    return squared((float)real_max(noise, LEAST_SQUARABLE));
+}
+
+PORTABLE void attention_units_at(const struct attention_units_args *args, struct place at,
+                                 struct tally *tally)
+{
+    (void)at;
+    (void)tally;
+    struct attention_model model = args->given;
+    for (int input = 0; input < ATTENTION_INPUTS; input++) {
+        const struct tally *survey = args->surveys[input];
+        int64_t exponent = int_max(real_exponent(survey->max_value), EXPONENT_OF_ZERO);
+        model.unit[input] = power_of_two(exponent - INPUT_EXPONENT);
+        model.nonfinite |= survey->nonfinite > 0;
     }
+    /* dS may be rounded before it is scaled or after. Its unit must hold that underflow too. */
+    double least = model.least_noise * real_max(model.scale, 1);
+    double natural_unit = model.scale * model.unit[OF_DO] * model.unit[OF_V];
+    model.gradient_unit = real_max(natural_unit, least * power_of_two(-2 * INPUT_EXPONENT));
+    model.score_factor = model.scale * model.unit[OF_Q] * model.unit[OF_K];
+    model.gradient_factor = natural_unit / model.gradient_unit;
+    model.least_variance = least_variance(model.least_noise);
+    model.least_gradient_variance = least_variance(least / model.gradient_unit);
+    *args->model = model;
 }
-PORTABLE_KERNEL(attention_scores, KERNEL_HEAVY)
+PORTABLE_KERNEL(attention_units, KERNEL_HEAVY)
 
-/* The softmax. */
-
-PORTABLE void attention_softmax_at(const struct attention_softmax_args *args, struct place at,
-                                   struct tally *tally)
+PORTABLE void attention_input_at(const struct attention_input_args *args, struct place at,
+                                 struct tally *tally)
 {
     (void)tally;
-    const struct attention_pass *pass = &args->pass;
-    const struct score *scores = &pass->scores[pair_index(pass, at.row, 0, at.batch)];
-    struct query_row row = {-REAL_INFINITY, 0, 0, 0, 0, 0};
-    for (int64_t key = 0; key < pass->keys; key++)
-        row.max = real_max(row.max, scores[key * pass->queries].value);
-
-    /* Small or equal terms make a sum drift. How far is measured, on the plainest sum in f32. */
-    float plain_sum = 0;
-    double seen = 0;
-    for (int64_t key = 0; key < pass->keys; key++) {
-        struct score score = scores[key * pass->queries];
-        if (score.value == -REAL_INFINITY)
-            continue;
-        double term = real_exp(score.value - row.max), alike = alike_squared(pass, score);
-        row.sum += term;
-        row.operand_variance += squared(term) * operand_variance(pass, score, alike);
-        row.common_variance += squared(term) * additions_variance(pass, score, alike);
-        plain_sum += (float)term;
-        seen++;
-    }
-    /* The backward pass takes P from the logarithm of the sum, which is below max + log2(sum). */
-    double log_sum = real_abs(row.max) + real_exponent(row.sum) + 1;
-    row.operand_variance /= squared(row.sum);
-    row.common_variance = (row.common_variance + squared(plain_sum - row.sum)) / squared(row.sum) +
-                          F32_VARIANCE * (seen * squared(RAMP_RMS) + FUNCTION_ROUNDINGS +
-                                          EXPONENT_ROUNDINGS * squared(log_sum));
-    *row_at(pass, at) = row;
+    struct extent padded = args->from.extent;
+    padded.rows = divide_up(padded.rows, ATTENTION_LANES) * ATTENTION_LANES;
+    double x = at.row < args->from.extent.rows ? tensor_load(&args->from, at).re : 0;
+    args->to[extent_index(padded, at)] = (float)(x * power_of_two(-real_exponent(*args->unit)));
 }
-PORTABLE_KERNEL(attention_softmax, KERNEL_HEAVY)
-
-PORTABLE struct weight softmax_weight(const struct attention_pass *pass,
-                                      const struct query_row *row, struct score score)
-{
-    double p = real_exp(score.value - row->max) / row->sum, alike = alike_squared(pass, score);
-    /* The softmax cancels the share p of an error that is the same each time it is computed. */
-    double operands = (1 - 2 * p) * operand_variance(pass, score, alike) + row->operand_variance;
-    double relative = operands + squared(pass->model.operand_noise) + row->common_variance +
-                      additions_variance(pass, score, alike) +
-                      F32_VARIANCE * EXPONENT_ROUNDINGS * squared(score.value);
-    struct weight weight = {p, real_sqrt(squared(p) * relative + squared(pass->model.least_noise))};
-    return weight;
-}
-
-PORTABLE void attention_weights_at(const struct attention_weights_args *args, struct place at,
-                                   struct tally *tally)
-{
-    (void)tally;
-    const struct attention_pass *pass = &args->pass;
-    int64_t index = pair_index(pass, at.row, at.col, at.batch);
-    struct score score = pass->scores[index];
-    struct weight weight = {0, 0};
-    if (score.value != -REAL_INFINITY)
-        weight = softmax_weight(pass, row_at(pass, at), score);
-    pass->weights[index] = weight;
-}
-PORTABLE_KERNEL(attention_weights, KERNEL_HEAVY)
+PORTABLE_TYPED_KERNEL(attention_input, KERNEL_LIGHT, from)
 
 /* The outputs. */
+
+/* Of a sum's value. */
+PORTABLE double sum_unit(const struct attention_model *model, enum attention_input factor)
+{
+    return model->unit[factor] * (factor == OF_Q || factor == OF_K ? model->gradient_unit : 1);
+}
+
+/* The noise that the errors of the weights make. */
+PORTABLE double weights_noise(const struct attention_model *model, enum attention_input factor,
+                              const struct weighted_sum *sum)
+{
+    /* Errors that follow the weights' signs grow with the partial sums. */
+    double following = model->operand_noise * sum->reach;
+    if (!model->sharp)
+        return real_max(real_max(rough_root(sum->variance), real_abs(sum->aligned)), following);
+    /* Only D's error has one sign, and only along a row. */
+    float variance = sum->variance + (factor == OF_K ? squared(sum->aligned) : 0);
+    return real_max(rough_root(variance), SHARP_FOLLOWING * following);
+}
+
+PORTABLE struct rounding sum_rounding(const struct attention_model *model,
+                                      enum attention_input factor, const struct weighted_sum *sum)
+{
+    struct rounding none = {0, 0, 0};
+    if (sum->terms == 0)
+        return none;
+    double unit = sum_unit(model, factor);
+    double flushed = LEAST_SQUARABLE * rough_root((float)sum->terms);
+    double noise = (weights_noise(model, factor, sum) + flushed) * unit;
+    struct rounding of_weights = {(model->sharp ? HOEFFDING_FACTOR : BOUND_SIGMAS) * noise,
+                                  ALLOWED_SIGMAS * noise, noise};
+
+    /* No weight is above its own noise over an operand's. */
+    double spread = rough_root(model->wide ? sum->squares
+                                           : rough_ratio(sum->variance, model->operand_variance));
+    double reach = real_max(real_max(sum->reach, real_abs(sum->value)), spread) * unit;
+    if (model->wide) {
+        struct sum_profile profile = {real_abs(sum->value) * unit, sum->total * unit, spread * unit,
+                                      reach};
+        return rounding_add(of_weights,
+                            summation_rounding(&model->arithmetic, sum->terms, profile, 1));
+    }
+    /* Beside 16-bit weights, a sum in f32 errs so little that each addition may be given the error
+     * of the largest partial sum. That holds the reference's own sums too. */
+    double additions = sum->terms * (reach * dtype_unit(DTYPE_F32) + model->arithmetic.underflow);
+    of_weights.bound += additions;
+    of_weights.allowance += additions;
+    return of_weights;
+}
 
 PORTABLE void attention_check_at(const struct attention_check_args *args, struct place at,
                                  struct tally *tally)
 {
+    const struct attention_model *model = args->model;
     struct extent extent = args->comparison.got.extent;
-    struct estimate wanted = args->wanted[at.row + extent.cols * (at.col + extent.rows * at.batch)];
-    struct expectation want = {{{wanted.value, 0}, {0, 0}}, wanted.rounding, LATITUDE_NONE};
+    struct weighted_sum sum = args->sums[at.row + extent.cols * (at.col + extent.rows * at.batch)];
+    double value = sum.value * sum_unit(model, args->factor);
+    struct expectation want = {
+        {{value, 0}, {0, 0}}, sum_rounding(model, args->factor, &sum), LATITUDE_NONE};
     /* A kernel may multiply a NaN by the zero weight of a masked pair. */
-    if (args->inputs->nonfinite) {
-        bool unbounded = real_is_finite(wanted.value) && !real_is_finite(wanted.rounding.bound);
-        want.latitude = unbounded ? LATITUDE_ANY : LATITUDE_NONFINITE;
-    }
+    if (model->nonfinite)
+        want.latitude = LATITUDE_NONFINITE;
+    bool must_be_special = model->nonfinite && !real_is_finite(value);
+    if (!must_be_special && !real_is_finite(value + want.rounding.bound))
+        want.latitude = LATITUDE_ANY;
     compare_element(&args->comparison, place_of(at.col, at.row, at.batch), want, tally);
 }
 PORTABLE_KERNEL(attention_check, KERNEL_LIGHT)
 
-/* The gradient of the scores. */
+/* D = do . o. A kernel takes it from the o that it stored, and so inherits that one's error and
+ * rounding. */
 
-/* A kernel takes D from the o that it stored, and so inherits that one's error and rounding. */
+struct mean_sums {
+    double value, squares;
+    double variance, aligned; /* of the errors of o: if independent, and if of one sign */
+};
+
+PORTABLE struct mean_sums sum_mean(const struct attention_means_args *args, struct place at)
+{
+    const struct attention_pass *pass = &args->pass;
+    const struct attention_model *model = pass->model;
+    int64_t row = (pass->first_matrix + at.batch) * pass->queries + at.col;
+    double per_unit = 1 / model->unit[OF_V];
+    struct mean_sums sums = {0, 0, 0, 0};
+    for (int col = (int)at.row; col < pass->width; col += row_team_size(SHORT_ROW_MEMBERS)) {
+        struct weighted_sum o = args->o[row * pass->width + col];
+        double d_o = pass->inputs[OF_DO][row * pass->width_pitch + col], term = d_o * o.value;
+        double noise = sum_rounding(model, OF_V, &o).allowance * (1 / ALLOWED_SIGMAS);
+        double error = d_o * (noise + model->least_noise) * per_unit;
+        sums.value += term;
+        sums.squares += term * term;
+        sums.variance += error * error;
+        sums.aligned += error;
+    }
+    sums.value = row_team_join(SHORT_ROW_MEMBERS, JOIN_SUM, sums.value);
+    sums.squares = row_team_join(SHORT_ROW_MEMBERS, JOIN_SUM, sums.squares);
+    sums.variance = row_team_join(SHORT_ROW_MEMBERS, JOIN_SUM, sums.variance);
+    sums.aligned = row_team_join(SHORT_ROW_MEMBERS, JOIN_SUM, sums.aligned);
+    return sums;
+}
+
 PORTABLE void attention_means_at(const struct attention_means_args *args, struct place at,
                                  struct tally *tally)
 {
     (void)tally;
-    const struct attention_pass *pass = &args->pass;
-    int64_t first = ((pass->first_matrix + at.batch) * pass->queries + at.row) * pass->width;
-    struct score dot = {0, 0};
-    double variance = 0, aligned = 0;
-    for (int64_t index = first; index < first + pass->width; index++) {
-        struct estimate o = args->o[index];
-        double term = args->d_o[index] * o.value;
-        double noise = o.rounding.allowance / ALLOWED_SIGMAS + pass->model.least_noise;
-        dot.value += term;
-        dot.squares += term * term;
-        variance += squared(args->d_o[index] * noise);
-        aligned += args->d_o[index] * noise;
-    }
-    double alike = alike_squared(pass, dot);
-    struct query_row *row = row_at(pass, at);
-    row->mean = dot.value;
-    row->mean_variance = real_max(variance, squared(aligned)) + operand_variance(pass, dot, alike) +
-                         additions_variance(pass, dot, alike);
+    if (!is_team_member(at))
+        return;
+    const struct attention_model *model = args->pass.model;
+    struct mean_sums sums = sum_mean(args, at);
+    struct dot_variances own = dot_variances(model, (float)sums.value, (float)sums.squares);
+    double following = model->operand_noise * sums.value;
+    double of_o = model->sharp ? sums.variance + following * following
+                               : real_max(sums.variance, sums.aligned * sums.aligned);
+    double factor = model->gradient_factor;
+    float variance = (float)((of_o + own.operand + own.additions) * factor * factor);
+    struct query_mean mean = {sums.value, variance, rough_root(variance)};
+    if (at.row == 0)
+        args->pass.means[at.batch * args->pass.queries + at.col] = mean;
 }
 PORTABLE_KERNEL(attention_means, KERNEL_HEAVY)
-
-/* Takes a span of weights, with those past the `available` ones masked. False if all are masked. */
-PORTABLE bool load_weights(struct weight span[ATTENTION_SPAN], const struct weight *first,
-                           int64_t step, int64_t available)
-{
-    bool any = false;
-    FOR_SPAN (i) {
-        span[i] = first[i < available ? i * step : 0];
-        span[i].noise = i < available ? span[i].noise : 0;
-        any |= span[i].noise != 0;
-    }
-    return any;
-}
-
-/* dS = P (dP - D), which may be rounded before it is scaled or after. */
-PORTABLE struct weight gradient_weight(const struct attention_pass *pass,
-                                       const struct query_row *row, struct weight p,
-                                       struct score dp, double scale)
-{
-    double excess = dp.value - row->mean, ds = p.value * excess;
-    double excess_variance =
-        additions_variance(pass, dp, alike_squared(pass, dp)) + row->mean_variance;
-    double variance = squared(p.noise * excess) + squared(p.value) * excess_variance +
-                      squared(pass->model.operand_noise * ds);
-    double least = pass->model.least_noise * real_max(scale, 1);
-    struct weight weight = {scale * ds, real_sqrt(squared(scale) * variance + squared(least))};
-    return weight;
-}
-
-PORTABLE void attention_gradient_at(const struct attention_gradient_args *args, struct place at,
-                                    struct tally *tally)
-{
-    (void)tally;
-    const struct attention_pass *pass = &args->pass;
-    int64_t first_key = at.col * ATTENTION_SPAN;
-    struct weight *weights = &pass->weights[pair_index(pass, at.row, first_key, at.batch)];
-    struct weight p[ATTENTION_SPAN];
-    if (!load_weights(p, weights, pass->queries, pass->keys - first_key))
-        return;
-    struct score dots[ATTENTION_SPAN] = {{0, 0}};
-    span_dots(pass, &args->products, at, dots);
-    FOR_SPAN (i)
-        if (p[i].noise != 0)
-            weights[i * pass->queries] =
-                gradient_weight(pass, row_at(pass, at), p[i], dots[i], args->products.scale);
-}
-PORTABLE_KERNEL(attention_gradient, KERNEL_HEAVY)

@@ -1,138 +1,154 @@
-/* The reference for attention: the textbook's formulas in doubles, with whole matrices of scores.
- * Beside each value goes the error that a correct fused kernel may have in it, as a root mean
- * square
- * ("noise") or its square ("variance"). docs/fused-kernels.md derives them. */
+/* The reference for attention: the textbook's formulas, with whole matrices of scores. Beside each
+ * value goes the error that a correct fused kernel may have in it, as a root mean square ("noise")
+ * or its square ("variance"). docs/fused-kernels.md derives them.
+ *
+ * Values are doubles for f32 operands and floats for 16-bit ones, and errors are floats. So that
+ * their squares stay in range, each input and dS is counted in a unit of its own. */
 #pragma once
 
 #include "kernels/model/summation.h"
 
 enum mask { MASK_DENSE, MASK_CAUSAL, MASK_WINDOW, MASK_SPARSE, MASKS };
+enum attention_input { OF_Q, OF_K, OF_V, OF_DO, ATTENTION_INPUTS };
 
-/* How many keys, or columns of an output, one thread takes. */
-#define ATTENTION_SPAN 4
-#define FOR_SPAN(i) _Pragma("GCC unroll 4") for (int i = 0; i < ATTENTION_SPAN; i++)
+/* The side of a tile of scores, or of an output. */
+#define ATTENTION_TILE 64
+/* Rows in memory are padded to a multiple of this many elements. */
+#define ATTENTION_LANES 8
+/* How many GPU threads share a short row of scores, and the most keys that count as short. */
+#define SHORT_ROW_MEMBERS 32
+#define SHORT_ROW_KEYS 1024
 
-/* A tile of a weighted sum's result. */
-#define SUM_TILE_LINES 16
-#define SUM_TILE_COLS 64
+/* A float holds the square of this, and so no noise is taken to be less. */
+#define LEAST_SQUARABLE 0x1p-60
 
-/* Minus infinity where it is masked. `squares` is the sum of the squares of its terms. */
-struct __attribute__((aligned(16))) score {
-    double value, squares;
-};
+/* With the sharp limits, no more than this share of a weight's noise follows the weight's sign. */
+#define SHARP_FOLLOWING 0.44
 
-/* An element of P, or of scale * dS. Its noise is 0 only where it is masked. */
-struct __attribute__((aligned(16))) weight {
-    double value, noise;
-};
-
-struct estimate {
-    double value;
-    struct rounding rounding;
-};
-
-struct query_row {
-    double max, sum;            /* of its scores, and of e^(score - max) */
-    double operand_variance;    /* relative, of the sum, from the rounding of q or k */
-    double common_variance;     /* relative, of all its weights, from arithmetic in f32 */
-    double mean, mean_variance; /* of D = do . o */
-};
-
-/* What a correct kernel may round. */
+/* What a correct kernel may round, and the units. */
 struct attention_model {
     struct arithmetic arithmetic; /* of every sum */
+    double scale;                 /* of the scores */
     double operand_noise;         /* relative, of a factor that goes into a product */
     double least_noise;           /* of such a factor's underflow */
-    /* Relative variances of a sum over the head's width: of its rounding, and of its drift if its
-     * terms are alike. */
-    double walk_variance, drift_variance;
+    /* Relative variances of a dot product: from one rounded factor, from its additions, and from
+     * their drift if its terms are alike. */
+    float operand_variance, walk_variance, drift_variance;
+    float width;
+    bool wide;  /* values are doubles */
+    bool sharp; /* the inputs are such that different weights do not err alike */
+
+    /* The rest is found on the device. */
+    bool nonfinite; /* an input has such an element */
+    double unit[ATTENTION_INPUTS], gradient_unit;
+    double score_factor, gradient_factor;          /* from dot products to scores, and to dS */
+    float least_variance, least_gradient_variance; /* of P and of dS */
 };
 
-/* One pass, over some of the case's matrices. The arrays hold only those, and have the query as
- * their fastest index. */
+/* The sums over one output element's terms W x, where W is P or dS. */
+struct __attribute__((aligned(16))) weighted_sum {
+    double value;
+    float variance, aligned; /* of the weights' errors: if independent, and if of one sign */
+    float reach;             /* the largest partial sum that was noted */
+    float total, squares;    /* of the terms' sizes; only beside doubles */
+    int terms;               /* that are not masked */
+};
+
+/* D = do . o of a query, in the unit of dP. Its variance is in that of dS. */
+struct query_mean {
+    double value;
+    float variance, noise;
+};
+
+/* One pass, over some of the case's matrices. */
 struct attention_pass {
-    int64_t queries, keys, width;
+    int queries, keys, width;
+    int key_pitch, width_pitch; /* the steps between rows, in elements */
     int64_t first_matrix;
-    struct attention_model model;
-    struct score *scores;
-    struct weight *weights;
-    struct query_row *rows;
-};
+    const struct attention_model *model;
+    const float *inputs[ATTENTION_INPUTS]; /* row-major, in their units, for all the matrices */
 
-/* The dot products of the rows of `left`, which is dense, and of `right`, which is row-major. */
-struct row_products {
-    const double *left, *right;
-    double scale;
+    /* These hold only the pass's matrices. For each pair of tokens, `values` and `errors` hold
+     * first its score, then P, and then dS; they are never touched in a tile that is not live. */
+    void *values;
+    uint32_t *errors;
+    bool *live; /* for each tile of pairs: whether the mask leaves any */
+    struct query_mean *means;
 };
 
 struct attention_mask {
     enum mask kind;
-    int64_t side;        /* of a window or a block */
-    struct tensor table; /* the bias, or which blocks are kept; one matrix for each head */
+    int side;            /* of a window or a block */
+    struct tensor table; /* for each head: the bias in f32, or which blocks are kept */
 };
 
-/* Runs over (queries, spans of keys, matrices). */
+/* Gives `max_value` and `nonfinite`. Runs over the input. */
+struct attention_survey_args {
+    struct tensor input;
+};
+
+/* Runs once. */
+struct attention_units_args {
+    struct attention_model given, *model;
+    const struct tally *surveys[ATTENTION_INPUTS];
+};
+
+/* Runs over (padded width, tokens, matrices). */
+struct attention_input_args {
+    struct tensor from; /* with a column for each token, or flat if it needs no padding */
+    const double *unit;
+    float *to;
+};
+
+/* Runs over (tiles of keys, tiles of queries, matrices). */
 struct attention_scores_args {
     struct attention_pass pass;
-    struct row_products products; /* of q and k */
     struct attention_mask mask;
 };
 
-/* Runs over (queries, 1, matrices). */
+/* Turns the scores into P. Runs over (members, queries, matrices). */
 struct attention_softmax_args {
     struct attention_pass pass;
+    int members;
 };
 
-/* Makes the weights P. Runs over (queries, keys, matrices). */
-struct attention_weights_args {
+/* The weights times an input, and their transpose times another. Runs over (tiles across all the
+ * results, matrices, tiles down the longest). */
+struct attention_sums_args {
     struct attention_pass pass;
+    enum attention_input factors[2];
+    struct weighted_sum *results[2]; /* row-major */
 };
 
-/* The weights, or their transpose, times a row-major matrix. Runs over the result's (tiles across,
- * tiles down, matrices). */
-struct attention_sum_args {
-    struct attention_pass pass;
-    bool transposed;
-    const double *values;
-    struct estimate *result; /* row-major */
-};
-
-/* Runs over (queries, 1, matrices). */
+/* Runs over (SHORT_ROW_MEMBERS, queries, matrices). */
 struct attention_means_args {
     struct attention_pass pass;
-    const double *d_o; /* row-major */
-    const struct estimate *o;
+    const struct weighted_sum *o;
 };
 
-/* Turns the weights from P into scale * dS. Runs over (queries, spans of keys, matrices). */
+/* Turns P into dS. Runs as the scores do. */
 struct attention_gradient_args {
     struct attention_pass pass;
-    struct row_products products; /* of do and v, with the scores' scale */
 };
 
-/* Runs over the transpose of the output. */
+/* Runs over the transpose of the output, which is a weighted sum of the input `factor`. */
 struct attention_check_args {
     struct comparison comparison;
-    const struct estimate *wanted;
-    const struct tally *inputs; /* their survey */
+    const struct attention_model *model;
+    const struct weighted_sum *sums;
+    enum attention_input factor;
 };
 
-extern const struct kernel kernel_attention_scores, kernel_attention_softmax;
-extern const struct kernel kernel_attention_weights, kernel_attention_sum, kernel_attention_means;
-extern const struct kernel kernel_attention_gradient, kernel_attention_check;
+/* The kernels that have a form for each type of the values. */
+struct attention_kernels {
+    const struct kernel *scores, *softmax, *sums, *gradient;
+};
 
-/* Fused only where that is quicker: the reference need not have the same bits everywhere. */
-PORTABLE void add_product(double *sum, double a, double b)
-{
-#ifdef __CUDA__
-    *sum = __builtin_fma(a, b, *sum);
-#else
-    *sum += a * b;
-#endif
-}
+extern const struct attention_kernels attention_in_floats, attention_in_doubles;
+extern const struct kernel kernel_attention_survey, kernel_attention_units, kernel_attention_input;
+extern const struct kernel kernel_attention_means, kernel_attention_check;
 
-PORTABLE int64_t pair_index(const struct attention_pass *pass, int64_t query, int64_t key,
-                            int64_t matrix)
+PORTABLE int attention_tiles(int length)
 {
-    return query + pass->queries * (key + pass->keys * matrix);
+    return (length + ATTENTION_TILE - 1) / ATTENTION_TILE;
 }

@@ -29,6 +29,12 @@ PORTABLE float tf32_part(float x)
 /* Each term is added as by a fused multiply-add. */
 PORTABLE void mma_f64(double c[4], const double a[4], const double b[2])
 {
+#ifdef FOR_SM90 /* where the older shape runs at half the rate */
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 "
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+                 : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+#else
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         double *half = c + i % 2 * 2;
@@ -37,4 +43,5 @@ PORTABLE void mma_f64(double c[4], const double a[4], const double b[2])
                      : "+d"(half[0]), "+d"(half[1])
                      : "d"(a[i]), "d"(b[i / 2]));
     }
+#endif
 }

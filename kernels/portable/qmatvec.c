@@ -1,5 +1,9 @@
-#define BLOCKS_FOR_ONE_LOOP 2
+#define BLOCKS_FOR_ONE_LOOP 3
 #include "kernels/portable/qmatvec.h"
+
+/* The weights' noise is that of a kernel that rounds each of them three times, and even then an
+ * element passes this many times it with a probability below 3e-12. */
+#define WEIGHT_BOUND_SIGMAS 7.0
 
 struct quantized_sum {
     double value, total, squares, reach;
@@ -10,42 +14,88 @@ struct quantized_sum {
     double ceiling; /* no intermediate is larger, however the terms are factored */
 };
 
-/* An output's levels are one little-endian stream of bits along its row of `a`. */
-PORTABLE int level_at(const struct qmatvec_check_args *args, int64_t output, int64_t term)
+PORTABLE void qmatvec_groups_at(const struct qmatvec_groups_args *args, struct place at,
+                                struct tally *tally)
 {
-    uint64_t bit = (uint64_t)term * args->bits;
-    const uint32_t *word =
-        (const uint32_t *)args->a.data + output + bit / PACKED_WORD_BITS * args->a.col_step;
-    int shift = (int)(bit % PACKED_WORD_BITS);
-    uint32_t level = *word >> shift;
-    if (shift + args->bits > PACKED_WORD_BITS)
-        level |= word[args->a.col_step] << (PACKED_WORD_BITS - shift);
-    return (int)(level & ((1U << args->bits) - 1));
+    (void)tally;
+    const double *x = args->x + at.batch * args->terms;
+    double sum = 0, total = 0, squares = 0;
+    int64_t end = int_min((at.row + 1) * args->group, args->terms);
+    for (int64_t i = at.row * args->group; i < end; i++) {
+        sum += x[i];
+        total += real_abs(x[i]);
+        squares += x[i] * x[i];
+    }
+    struct x_group group = {total, real_max(sum * sum, squares)};
+    args->groups[at.row + divide_up(args->terms, args->group) * at.batch] = group;
+}
+PORTABLE_KERNEL(qmatvec_groups, KERNEL_HEAVY)
+
+/* An output's levels are one little-endian stream of bits along its row of `a`. A word is asked for
+ * well before it is needed. */
+struct level_stream {
+    const uint32_t *next, *last;
+    uint32_t fetched;
+    uint64_t bits;
+    int n_bits;
+};
+
+PORTABLE void fetch_word(struct level_stream *stream, int64_t step)
+{
+    stream->fetched = *stream->next;
+    stream->next += stream->next < stream->last ? step : 0;
 }
 
 PORTABLE void add_group(const struct qmatvec_check_args *args, struct place at, int64_t group,
-                        struct quantized_sum *sum)
+                        struct level_stream *stream, struct quantized_sum *sum)
 {
     struct place shared = place_of(at.row, group, 0);
     double scale = tensor_load(&args->scales, shared).re;
     int zero = (int)tensor_bits(&args->zeros, shared, 0), top = (1 << args->bits) - 1;
-    const double *x = args->x + at.batch * args->terms;
-    double x_sum = 0, x_total = 0, x_squares = 0;
-    int64_t end = int_min((group + 1) * args->group, args->terms);
+    const double *x = args->x + at.batch * args->terms + group * args->group;
+    double value = 0, total = 0, squares = 0; /* without the scale */
+    int left = (int)int_min(args->group, args->terms - group * args->group);
+    while (left > 0) {
+        if (stream->n_bits < args->bits) {
+            stream->bits |= (uint64_t)stream->fetched << stream->n_bits;
+            stream->n_bits += PACKED_WORD_BITS;
+            fetch_word(stream, args->a.col_step);
+        }
+        int count = (int)int_min(left, (unsigned)stream->n_bits / (unsigned)args->bits);
 #pragma GCC unroll 4
-    for (int64_t i = group * args->group; i < end; i++) {
-        double term = scale * (level_at(args, at.row, i) - zero) * x[i];
-        sum->value += term;
-        sum->total += real_abs(term);
-        sum->squares += term * term;
-        sum->reach = real_abs(sum->value) > sum->reach ? real_abs(sum->value) : sum->reach;
-        x_sum += x[i];
-        x_total += real_abs(x[i]);
-        x_squares += x[i] * x[i];
+        for (int i = 0; i < count; i++, stream->bits >>= args->bits) {
+            double term = ((int)(stream->bits & (unsigned)top) - zero) * x[i];
+            value += term;
+            total += real_abs(term);
+            squares += term * term;
+        }
+        stream->n_bits -= count * args->bits;
+        x += count;
+        left -= count;
+        double partial = real_abs(sum->value + scale * value);
+        sum->reach = partial > sum->reach ? partial : sum->reach;
     }
+    struct x_group of_x = args->groups[group + args->scales.extent.cols * at.batch];
     double largest_weight = scale * (double)int_max(zero, top - zero);
-    sum->sway_squared += largest_weight * largest_weight * real_max(x_sum * x_sum, x_squares);
-    sum->ceiling += real_abs(scale) * (top + zero) * x_total;
+    sum->value += scale * value;
+    sum->total += real_abs(scale) * total;
+    sum->squares += scale * scale * squares;
+    sum->sway_squared += largest_weight * largest_weight * of_x.sway_squared;
+    sum->ceiling += real_abs(scale) * (top + zero) * of_x.total;
+}
+
+PORTABLE struct quantized_sum sum_row(const struct qmatvec_check_args *args, struct place at)
+{
+    struct quantized_sum sum = {0, 0, 0, 0, 0, 0};
+    if (args->terms == 0)
+        return sum;
+    const uint32_t *first = (const uint32_t *)args->a.data + at.row;
+    struct level_stream stream = {first, first + (args->a.extent.cols - 1) * args->a.col_step, 0, 0,
+                                  0};
+    fetch_word(&stream, args->a.col_step);
+    for (int64_t group = 0; group < args->scales.extent.cols; group++)
+        add_group(args, at, group, &stream, &sum);
+    return sum;
 }
 
 PORTABLE bool sum_is_exact(const struct qmatvec_check_args *args, double ceiling)
@@ -63,20 +113,25 @@ PORTABLE struct rounding sum_rounding(const struct qmatvec_check_args *args,
 {
     struct sum_profile plain = {real_abs(sum.value), sum.total, real_sqrt(sum.squares), sum.reach};
     struct sum_profile factored = plain;
-    factored.spread = real_max(real_sqrt(sum.squares + sum.sway_squared), sum.reach);
+    double swayed = real_sqrt(sum.squares + sum.sway_squared);
+    factored.spread = real_max(swayed, sum.reach);
     factored.total = real_max(sum.total, factored.spread);
     double gain = real_max(args->scale_range->max_value * (1 << args->bits), 1);
     struct rounding rounding = summation_rounding(&args->arithmetic, args->terms, factored, gain);
     rounding.sigma = summation_rounding(&args->arithmetic, args->terms, plain, gain).sigma;
-    return rounding;
+    /* Narrow additions have a noise that already allows for the largest partial sum. */
+    if (args->arithmetic.term_noise > 0)
+        rounding.bound = real_min(rounding.bound, 2 * rounding.allowance);
+    double noise = args->weight_noise * swayed;
+    struct rounding of_weights = {WEIGHT_BOUND_SIGMAS * noise, args->weight_sigmas * noise,
+                                  args->weight_noise * plain.spread};
+    return rounding_add(rounding, of_weights);
 }
 
 PORTABLE void qmatvec_check_at(const struct qmatvec_check_args *args, struct place at,
                                struct tally *tally)
 {
-    struct quantized_sum sum = {0, 0, 0, 0, 0, 0};
-    for (int64_t group = 0; group < args->scales.extent.cols; group++)
-        add_group(args, at, group, &sum);
+    struct quantized_sum sum = sum_row(args, at);
     struct expectation want = {{{sum.value, 0}, {0, 0}}, {0, 0, 0}, LATITUDE_NONE};
     if (!sum_is_exact(args, sum.ceiling))
         want.rounding = sum_rounding(args, sum);

@@ -52,16 +52,14 @@ static struct attention_args read_args(struct gpufarm_call *call)
 static int run(struct gpufarm_call *call)
 {
     struct attention_args args = read_args(call);
-    index_t columns = args.matrices * tiles_in(args.width);
-    index_t query_blocks = columns * tiles_in(args.queries);
+    index_t query_blocks = blocks_for(&args, args.queries);
     int status = shipped_launch(call, SHIPPED_KERNEL(attention_forward), query_blocks, &args);
     if (!args.d_o)
         return status;
-    index_t mean_blocks = (args.matrices * args.queries + THREADS - 1) / THREADS;
+    index_t mean_blocks = (args.matrices * args.queries + MEAN_ROWS - 1) / MEAN_ROWS;
     shipped_launch(call, SHIPPED_KERNEL(attention_means), mean_blocks, &args);
-    shipped_launch(call, SHIPPED_KERNEL(attention_queries), query_blocks, &args);
-    return shipped_launch(call, SHIPPED_KERNEL(attention_keys), columns * tiles_in(args.keys),
-                          &args);
+    return shipped_launch(call, SHIPPED_KERNEL(attention_backward),
+                          blocks_for(&args, args.keys) + query_blocks, &args);
 }
 
 const struct gpufarm_impl shipped_attention = {GPUFARM_ABI, "attention", GPUFARM_CPU | GPUFARM_CUDA,

@@ -2,10 +2,12 @@
  *
  * A kernel is a function of one block. It is a sequence of steps, each of which every thread takes
  * before any takes the next; on the CPU a step is a loop over the threads. What a thread keeps from
- * step to step is in a PER_THREAD variable. */
+ * step to step is in a PER_THREAD variable. A PRIVATE_STEP need not be over everywhere before the
+ * next begins. */
 #pragma once
 
 #define THREADS 256
+#define LEAST_BLOCKS 2 /* that leave each other enough of a multiprocessor's registers */
 
 /* NVRTC has no stdint.h. */
 typedef long long index_t;
@@ -20,15 +22,19 @@ enum element { ELEMENT_F32, ELEMENT_F16, ELEMENT_BF16 };
 #define SHARED __shared__ __align__(16)
 #define PER_THREAD(type, name) type name[1]
 #define OWN(name) (&(name)[0])
-#define STEP(...) \
+#define PRIVATE_STEP(...) \
     do { \
         const int thread = threadIdx.x; \
         (void)thread; \
         __VA_ARGS__; \
+    } while (0)
+#define STEP(...) \
+    do { \
+        PRIVATE_STEP(__VA_ARGS__); \
         __syncthreads(); \
     } while (0)
 #define KERNEL(name, args_type) \
-    extern "C" __global__ void __launch_bounds__(THREADS) name(const args_type args) \
+    extern "C" __global__ void __launch_bounds__(THREADS, LEAST_BLOCKS) name(const args_type args) \
     { \
         name##_block(&args, blockIdx.x); \
     }
@@ -71,6 +77,7 @@ DEVICE unsigned short f16_fma(unsigned short a, unsigned short b, unsigned short
 #define STEP(...) \
     for (int thread = 0; thread < THREADS; thread++) \
     __VA_ARGS__
+#define PRIVATE_STEP STEP
 #define KERNEL(name, args_type) \
     static void name(const void *args, index_t block) \
     { \

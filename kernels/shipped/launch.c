@@ -10,8 +10,19 @@ static const char tile_text[] = {
 #include "kernels/shipped/tile.h.inc"
 };
 
-const struct gpufarm_header shipped_headers[] = {
-    {"kernels/shipped/device.h", device_text}, {"kernels/shipped/tile.h", tile_text}, {0}};
+static const char plain_text[] = {
+#include "kernels/shipped/tile_plain.h.inc"
+};
+
+static const char tensor_text[] = {
+#include "kernels/shipped/tile_tensor.h.inc"
+};
+
+const struct gpufarm_header shipped_headers[] = {{"kernels/shipped/device.h", device_text},
+                                                 {"kernels/shipped/tile.h", tile_text},
+                                                 {"kernels/shipped/tile_plain.h", plain_text},
+                                                 {"kernels/shipped/tile_tensor.h", tensor_text},
+                                                 {0}};
 
 int shipped_compile(struct gpufarm_call *call, const struct gpufarm_source *source)
 {

@@ -8,6 +8,7 @@
 #define LANES 32
 #define SLICES (THREADS / LANES)
 #define WORD_BITS 32
+#define MOST_BITS 8     /* of a weight */
 #define CHUNK WORD_BITS /* terms, whose weights fill a whole number of words */
 #define PART (SLICES * CHUNK)
 
@@ -73,6 +74,66 @@ DEVICE void add_chunk(const struct qmatvec_args *args, index_t output, index_t v
     }
 }
 
+/* With `bits` a constant, every level is at a known place, and all the loads go out together. */
+DEVICE float weigh_chunk(const unsigned *first_word, index_t word_step, int bits, float scale,
+                         int zero, const float x[CHUNK])
+{
+    unsigned words[MOST_BITS + 1] = {0};
+    UNROLLED
+    for (int i = 0; i < bits; i++)
+        words[i] = first_word[i * word_step];
+    float sum = 0;
+    UNROLLED
+    for (int i = 0; i < CHUNK; i++) {
+        const int word = i * bits / WORD_BITS, shift = i * bits % WORD_BITS;
+        unsigned long long both = (unsigned long long)words[word + 1] << WORD_BITS | words[word];
+        sum += scale * (float)((int)(both >> shift & ((1U << bits) - 1)) - zero) * x[i];
+    }
+    return sum;
+}
+
+DEVICE void load_chunk(enum element type, const void *data, index_t first, float x[CHUNK])
+{
+    UNROLLED
+    for (int i = 0; i < CHUNK; i++)
+        x[i] = element_load(type, data, first + i);
+}
+
+/* The usual chunk is whole, lies in one group, and is summed in f32. */
+DEVICE bool chunk_is_usual(const struct qmatvec_args *args, int first)
+{
+    bool usual_bits = args->bits <= 4 || args->bits == MOST_BITS;
+    return usual_bits && args->run == 0 && args->terms - first >= CHUNK &&
+           args->group - first % args->group >= CHUNK;
+}
+
+DEVICE float sum_usual_chunk(const struct qmatvec_args *args, index_t output, index_t vector,
+                             int first)
+{
+    const index_t step = args->outputs, shared = first / args->group * step + output;
+    const index_t first_x = vector * args->terms + first;
+    const unsigned *words = args->a + (index_t)first / CHUNK * args->bits * step + output;
+    const int zero = args->zeros[shared];
+    const float scale = element_load(args->scale_type, args->scales, shared);
+    float x[CHUNK];
+    if (args->x_type == ELEMENT_F32)
+        load_chunk(ELEMENT_F32, args->x, first_x, x);
+    else if (args->x_type == ELEMENT_F16)
+        load_chunk(ELEMENT_F16, args->x, first_x, x);
+    else
+        load_chunk(ELEMENT_BF16, args->x, first_x, x);
+    switch (args->bits) {
+    case 2:
+        return weigh_chunk(words, step, 2, scale, zero, x);
+    case 3:
+        return weigh_chunk(words, step, 3, scale, zero, x);
+    case 4:
+        return weigh_chunk(words, step, 4, scale, zero, x);
+    default:
+        return weigh_chunk(words, step, MOST_BITS, scale, zero, x);
+    }
+}
+
 struct share {
     index_t output, vector;
     index_t first, end; /* of the block's terms */
@@ -93,8 +154,12 @@ DEVICE float sum_slice(const struct qmatvec_args *args, struct share share, int 
     struct running_sum running = {0, 0, 0};
     if (share.output >= args->outputs)
         return 0;
-    for (index_t first = share.first + slice * CHUNK; first < share.end; first += PART)
-        add_chunk(args, share.output, share.vector, (int)first, &running);
+    for (index_t first = share.first + slice * CHUNK; first < share.end; first += PART) {
+        if (chunk_is_usual(args, (int)first))
+            running.sum += sum_usual_chunk(args, share.output, share.vector, (int)first);
+        else
+            add_chunk(args, share.output, share.vector, (int)first, &running);
+    }
     end_run(&running);
     return running.sum;
 }

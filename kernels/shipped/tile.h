@@ -1,23 +1,16 @@
 /* Products of square tiles in shared memory. Each thread of a block keeps one patch of the result.
- */
+ *
+ * A card's tensor cores, or else plain arithmetic, define `struct tile`, the shape and place of a
+ * patch, and:
+ *
+ *     tile_load      starts to fill a tile, which is whole after tiles_wait and the step's end
+ *     tile_put       makes a result the left factor of the next product, rounded to a type
+ *     tile_multiply  adds the product of two tiles, over their first terms */
 #pragma once
 
 #include "kernels/shipped/device.h"
 
 #define TILE 64
-#define PATCH 4
-#define PATCHES (TILE / PATCH)        /* along a side */
-#define ROWS_AT_ONCE (THREADS / TILE) /* that a block loads */
-#define SHARE (TILE / ROWS_AT_ONCE)   /* of a tile's elements, for each thread */
-
-/* The padding spreads a column over the banks. */
-struct tile {
-    float at[TILE][TILE + PATCH];
-};
-
-struct patch {
-    float at[PATCH][PATCH];
-};
 
 /* The part of a row-major matrix that starts at some element. Beyond its size it reads as 0. */
 struct corner {
@@ -27,18 +20,20 @@ struct corner {
     int rows, cols;
 };
 
-DEVICE int patch_row(int thread)
-{
-    return thread / PATCHES * PATCH;
-}
-
-DEVICE int patch_col(int thread)
-{
-    return thread % PATCHES * PATCH;
-}
+/* Where a factor has the terms of a sum. A left one always has them along its rows. */
+enum terms { TERMS_ALONG_ROWS, TERMS_DOWN_COLUMNS };
 
 #define FOR_PATCH(i, j) \
-    UNROLLED for (int i = 0; i < PATCH; i++) UNROLLED for (int j = 0; j < PATCH; j++)
+    UNROLLED for (int i = 0; i < PATCH_ROWS; i++) UNROLLED for (int j = 0; j < PATCH_COLS; j++)
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#include "kernels/shipped/tile_tensor.h"
+#else
+#include "kernels/shipped/tile_plain.h"
+#endif
+
+/* The threads that share a row of the result. */
+#define ROW_PARTS (TILE / PATCH_COLS)
 
 DEVICE void patch_clear(struct patch *patch)
 {
@@ -46,58 +41,10 @@ DEVICE void patch_clear(struct patch *patch)
         patch->at[i][j] = 0;
 }
 
-/* A thread asks for all its elements before it looks at any, and so waits for memory only once. */
-DEVICE void fetch_share(float share[SHARE], struct corner from, int thread)
-{
-    const int first_row = thread / TILE, col = thread % TILE;
-    const int rows = col < from.cols ? from.rows - first_row : 0;
-    const index_t first = from.first + first_row * from.row_step + col;
-    UNROLLED
-    for (int i = 0; i < SHARE; i++) {
-        bool inside = i * ROWS_AT_ONCE < rows;
-        float x = element_load(from.type, from.data,
-                               inside ? first + i * ROWS_AT_ONCE * from.row_step : 0);
-        share[i] = inside ? x : 0;
-    }
-}
-
-DEVICE void tile_load(struct tile *tile, struct corner from, bool transposed, int thread)
-{
-    float share[SHARE];
-    fetch_share(share, from, thread);
-    UNROLLED
-    for (int i = 0; i < SHARE; i++) {
-        int row = thread / TILE + i * ROWS_AT_ONCE, col = thread % TILE;
-        tile->at[transposed ? col : row][transposed ? row : col] = share[i];
-    }
-}
-
-/* Makes a result the left factor of the next product, rounded to `type`. */
-DEVICE void tile_put(struct tile *tile, const struct patch *patch, enum element type, int thread)
-{
-    FOR_PATCH (i, j)
-        tile->at[patch_col(thread) + j][patch_row(thread) + i] =
-            element_round(type, patch->at[i][j]);
-}
-
-/* Adds left^T right, over their first `terms` rows. */
-DEVICE void tile_multiply(struct patch *sum, const struct tile *left, const struct tile *right,
-                          int terms, int thread)
-{
-    struct patch own = *sum;
-    for (int term = 0; term < terms; term++) {
-        const float *down = &left->at[term][patch_row(thread)];
-        const float *across = &right->at[term][patch_col(thread)];
-        FOR_PATCH (i, j)
-            own.at[i][j] += down[i] * across[j];
-    }
-    *sum = own;
-}
-
 DEVICE void patch_store(struct corner to, const struct patch *patch, int thread)
 {
     FOR_PATCH (i, j) {
-        int row = patch_row(thread) + i, col = patch_col(thread) + j;
+        int row = patch_row(thread, i), col = patch_col(thread, j);
         if (row < to.rows && col < to.cols)
             element_store(to.type, to.data, to.first + row * to.row_step + col, patch->at[i][j]);
     }

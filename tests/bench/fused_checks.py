@@ -1,29 +1,56 @@
-"""Checked attention and qmatvec cases a second on a GPU, beside the same check in PyTorch.
+"""Checked attention and qmatvec cases, beside the same check in PyTorch and the kernel alone.
 
-Run it with a Python that has PyTorch: PYTHONPATH=tests python3 tests/bench/fused_checks.py
+Run it with a Python that has PyTorch: PYTHONPATH=tests python3 tests/bench/fused_checks.py [--cpu]
 """
 
+import argparse
 import itertools
 import json
+import statistics
+from typing import NamedTuple
 
 import torch
-from measure import scratch_lab, seconds
+from measure import scratch_lab, seconds, verdict
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
-GROUP, LEVELS = 128, 16
+GROUP, BLOCK = 128, 64
+TIMES_PYTORCH = 2
+MOST_OVER_CALL = 1.25
+PYTORCH_SHARE_OF_SEEDS = 8  # its loop has no command's fixed cost to spread
 
-# The operation, its shapes, and how many seeds of each make a round.
-WORKLOADS = {
-    "short": ("attention", [{"n": n, "d": 64, "heads": 4} for n in (16, 49, 128, 256)], 20),
-    "Swin-T": ("attention", [{"n": 49, "d": 32, "heads": 3, "batch": 64, "mask": "window"}], 40),
-    "BERT": ("attention", [{"n": 512, "d": 64, "heads": 12}], 20),
-    "GPT-2": ("attention", [{"n": 1024, "d": 64, "heads": 12, "mask": "causal"}], 15),
-    "long": ("attention", [{"n": 4096, "d": 128, "heads": 4, "mask": "causal"}], 2),
-    "LLaMA-7B": (
-        "qmatvec",
-        [{"m": 4096, "n": 4096}, {"m": 11008, "n": 4096}, {"m": 4096, "n": 11008}],
-        30,
+
+class Workload(NamedTuple):
+    op: str
+    seeds: int
+    shapes: list
+
+
+def attentions(seeds, **shape):
+    return Workload("attention", seeds, [shape])
+
+
+ON_GPU = {
+    "short": Workload("attention", 80, [{"n": n, "heads": 4} for n in (16, 49, 128, 256)]),
+    "Swin-T": attentions(100, n=49, d=32, heads=3, batch=64, mask="window"),
+    "BERT": attentions(80, n=512, heads=12),
+    "GPT-2": attentions(60, n=1024, heads=12, mask="causal"),
+    "long": attentions(24, n=4096, d=128, heads=4, mask="causal"),
+    "ViT-H": attentions(24, n=257, d=80, heads=16, batch=8),
+    "cross": attentions(32, m=4096, n=77, d=40, heads=8),
+    "sparse": attentions(32, n=4096, heads=4, mask="sparse", density=0.125),
+    "decode": attentions(16, m=1, n=8192, d=128, heads=32, backward="no"),
+    "wide": attentions(24, n=1024, d=256, heads=8),
+    "LLaMA-7B": Workload(
+        "qmatvec", 80, [{"m": 4096, "n": 4096}, {"m": 11008, "n": 4096}, {"m": 4096, "n": 11008}]
     ),
+    "small": Workload("qmatvec", 500, [{"m": 512, "n": 512}]),
+    "70B, 3 bits": Workload("qmatvec", 24, [{"m": 8192, "n": 28672, "bits": 3}]),
+    "8 vectors": Workload("qmatvec", 80, [{"m": 4096, "n": 4096, "bits": 8, "batch": 8}]),
+}
+ON_CPU = {
+    "short": Workload("attention", 8, [{"n": n, "heads": 2} for n in (16, 49, 128)]),
+    "causal": attentions(1, n=1024, mask="causal"),
+    "qmatvec": Workload("qmatvec", 2, [{"m": 2048, "n": 4096}]),
 }
 
 
@@ -34,55 +61,89 @@ def figures(got, wanted):
     return [*absolute, relative.max(), relative.mean(), error.norm() / wanted.norm()]
 
 
-def attention(dtype, n, d, heads, batch=1, mask="dense"):
-    inputs = torch.randn(4, batch, heads, n, d, device="cuda", dtype=dtype)
-    bias = torch.randn(heads, n, n, device="cuda", dtype=dtype) if mask == "window" else None
+def attention(
+    device, dtype, n, heads=1, m=None, d=64, batch=1, mask="dense", density=0, backward="yes"
+):
+    q, do = torch.randn(2, batch, heads, m or n, d, dtype=dtype, device=device)
+    k, v = torch.randn(2, batch, heads, n, d, dtype=dtype, device=device)
+    table = None
+    if mask == "window":
+        table = torch.randn(heads, n, n, dtype=dtype, device=device)
+    elif mask == "sparse":
+        blocks = torch.rand(heads, n // BLOCK, n // BLOCK, device=device) < density
+        table = blocks.repeat_interleave(BLOCK, 1).repeat_interleave(BLOCK, 2)
 
     def outputs(dtype):
-        q, k, v, do = (x.to(dtype).detach().requires_grad_() for x in inputs)
+        inputs = [x.to(dtype).detach().requires_grad_(backward == "yes") for x in (q, k, v)]
         o = torch.nn.functional.scaled_dot_product_attention(
-            q, k, v, None if bias is None else bias.to(dtype), is_causal=mask == "causal"
+            *inputs, table.to(dtype) if mask == "window" else table, is_causal=mask == "causal"
         )
-        return o.detach(), *torch.autograd.grad(o, (q, k, v), do)
+        gradients = torch.autograd.grad(o, inputs, do.to(dtype)) if backward == "yes" else ()
+        return o.detach(), *gradients
 
     return zip(outputs(dtype), outputs(torch.float64), strict=True)
 
 
-def qmatvec(dtype, m, n):
-    levels = torch.randint(LEVELS, (m, n // GROUP, GROUP), device="cuda", dtype=torch.int8)
-    zeros = torch.randint(LEVELS, (m, n // GROUP, 1), device="cuda", dtype=torch.int8)
-    scales = torch.rand(zeros.shape, device="cuda", dtype=dtype)
-    x, weights = torch.randn(n, device="cuda", dtype=dtype), levels - zeros
+def qmatvec(device, dtype, m, n, bits=4, batch=1):
+    levels = torch.randint(2**bits, (m, n // GROUP, GROUP), dtype=torch.uint8, device=device)
+    zeros = torch.randint(2**bits, (m, n // GROUP, 1), dtype=torch.int16, device=device)
+    scales = torch.rand(zeros.shape, dtype=dtype, device=device)
+    if bits < 8:  # the differences fit a byte
+        levels, zeros = levels.view(torch.int8), zeros.to(torch.int8)
+    x, weights = torch.randn(n, batch, dtype=dtype, device=device), levels - zeros
     return [[(scales.to(t) * weights).view(m, n) @ x.to(t) for t in (dtype, torch.float64)]]
 
 
-def pytorch_round(op, shapes, seeds):
-    check = attention if op == "attention" else qmatvec
-    for dtype, shape, seed in itertools.product(DTYPES.values(), shapes, range(seeds)):
-        torch.cuda.manual_seed(seed)
-        torch.stack([f for pair in check(dtype, **shape) for f in figures(*pair)]).tolist()
+def pytorch_ms(work, device):
+    check = attention if work.op == "attention" else qmatvec
+    reseed = torch.default_generator.manual_seed if device == "cpu" else torch.cuda.manual_seed
+    seeds = range(max(work.seeds // PYTORCH_SHARE_OF_SEEDS, 1))
+    cases = list(itertools.product(DTYPES.values(), work.shapes, seeds))
+
+    def check_all():
+        for dtype, shape, seed in cases:
+            reseed(seed)
+            pairs = check(device, dtype, **shape)
+            torch.stack([figure for pair in pairs for figure in figures(*pair)]).tolist()
+
+    return 1000 * seconds(check_all, rounds=1) / len(cases)
 
 
-def matrix(lab, op, shapes, seeds):
-    entry = {"op": op, "dtype": list(DTYPES), "shape": shapes, "seed": list(range(seeds))}
-    return lab.write("matrix.yaml", json.dumps({"cases": [entry]}))
+def gpufarm_ms(lab, farm, work, device):
+    """For a checked case, and for the kernel alone."""
+
+    def matrix(seeds):
+        entry = {"op": work.op, "dtype": list(DTYPES), "shape": work.shapes, "seed": seeds}
+        return lab.write("matrix.yaml", json.dumps({"cases": [entry]}))
+
+    submit = f"submit --wait {device}"
+    whole_s = seconds(farm.gpufarm, submit, matrix(list(range(work.seeds))), rounds=1)
+    farm.gpufarm(f"{submit} --mode perf", matrix([0]))
+    timings = farm.sql("SELECT time_us FROM timings WHERE run = (SELECT max(id) FROM runs)")
+    cases = len(DTYPES) * len(work.shapes) * work.seeds
+    return 1000 * whole_s / cases, statistics.mean(row["time_us"] for row in timings) / 1000
 
 
 def main():
-    torch.backends.cuda.enable_cudnn_sdp(False)  # it would compile a kernel for each shape
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cpu", action="store_true", help="on one core, not on a GPU")
+    on_cpu = parser.parse_args().cpu
+    workloads = ON_CPU if on_cpu else ON_GPU
     with scratch_lab() as lab:
         farm = lab.farm()
         farm.add_agent("bench")
-        ours_s = {
-            name: seconds(farm.gpufarm, "submit --wait", matrix(lab, *workload), rounds=1)
-            for name, workload in WORKLOADS.items()
-        }
-    for name, (op, shapes, seeds) in WORKLOADS.items():
-        cases = len(DTYPES) * len(shapes) * seeds
-        theirs_s = seconds(pytorch_round, op, shapes, seeds, rounds=1)
+        device = "--device cpu" if on_cpu else ""
+        ours = [gpufarm_ms(lab, farm, work, device) for work in workloads.values()]
+
+    torch.set_num_threads(1)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it would compile a kernel for each shape
+    for (name, work), (ours_ms, call_ms) in zip(workloads.items(), ours, strict=True):
+        theirs_ms = pytorch_ms(work, "cpu" if on_cpu else "cuda")
+        met = theirs_ms >= TIMES_PYTORCH * ours_ms or ours_ms <= MOST_OVER_CALL * call_ms
         print(
-            f"{name}: gpufarm {1e3 * ours_s[name] / cases:.2f} ms a case, "
-            f"PyTorch {1e3 * theirs_s / cases:.2f} ms, {theirs_s / ours_s[name]:.1f} times",
+            f"{work.op}, {name}: gpufarm {ours_ms:.3f} ms, PyTorch {theirs_ms:.3f} ms "
+            f"({theirs_ms / ours_ms:.1f} times), our kernel alone {call_ms:.3f} ms"
+            + ("" if on_cpu else f": {verdict(met)}"),
             flush=True,
         )
 

@@ -6,7 +6,13 @@ import numpy as np
 import pytest
 
 from support.emulations import FAULTS, Attention
-from support.fused import assert_caught, assert_no_alarm, keys
+from support.fused import (
+    assert_a_nan_need_not_cross_the_mask,
+    assert_caught,
+    assert_no_alarm,
+    assert_small_errors_are_caught,
+    keys,
+)
 from support.relay import Relay
 
 SHAPES = {"attention": ["n=70 d=16", "n=1000 d=32"], "qmatvec": ["m=16 n=160", "m=64 n=11008"]}
@@ -48,6 +54,14 @@ def test_a_planted_fault_is_caught_in_the_right_outputs(relay, fault):
     assert_caught(relay, fault, SHAPES)
 
 
+def test_small_errors_are_caught(relay):
+    assert_small_errors_are_caught(relay)
+
+
+def test_a_nan_need_not_cross_the_mask(relay):
+    assert_a_nan_need_not_cross_the_mask(relay)
+
+
 def pytorch_attention(backend):
     torch = pytest.importorskip("torch")
     if torch.cuda.get_device_capability() < (8, 0):
@@ -81,6 +95,7 @@ def pytorch_attention(backend):
     [
         ("FLASH_ATTENTION", ["f16", "bf16"], ["dense", "causal"]),
         ("EFFICIENT_ATTENTION", ["f32", "f16", "bf16"], ["dense", "causal", "window", "sparse"]),
+        ("CUDNN_ATTENTION", ["f16", "bf16"], ["dense", "causal"]),
         ("MATH", ["f32"], ["dense", "causal"]),
     ],
 )

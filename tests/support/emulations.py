@@ -14,6 +14,10 @@ def transposed(x):
     return x.swapaxes(-1, -2)
 
 
+def typical(x):
+    return np.sqrt(np.mean(np.square(x)))
+
+
 def toward_zero(x):
     nearest = x.astype(np.float32)
     return np.where(abs(nearest) > abs(x), np.nextafter(nearest, np.float32(0)), nearest)
@@ -130,7 +134,7 @@ class Attention:
         elif self.fault == "dk is never written":
             del outputs["dk"]
         elif self.fault == "one element of dk is off by a tenth":
-            outputs["dk"][-1, -1, -1] += np.sqrt(np.mean(outputs["dk"] ** 2)) / 10
+            outputs["dk"][-1, -1, -1] += typical(outputs["dk"]) / 10
         return outputs
 
 
@@ -140,6 +144,7 @@ class Qmatvec:
 
     multiply: object = one_by_one
     factors_zero: bool = False  # weights are scale * level - scale * zero, each rounded
+    rounds_levels: bool = False  # and scale * level is rounded too, for lack of a fused operation
     fault: str = ""
 
     def __call__(self, case):
@@ -174,7 +179,8 @@ class Qmatvec:
         if self.fault == "the last group is dropped":
             scales = scales * (group < group[-1])
         if self.factors_zero:
-            return rounded(scales * levels - rounded(scales * zeros, narrow), narrow)
+            scaled = rounded(scales * levels, narrow) if self.rounds_levels else scales * levels
+            return rounded(scaled - rounded(scales * zeros, narrow), narrow)
         return rounded(scales * (levels - zeros), narrow)
 
 
@@ -184,7 +190,11 @@ RIGHT_ATTENTIONS = {
     "q scaled first": Attention(scales_q=True, tile=16),
     "textbook": Attention(one_by_one, normalises_first=True),
 }
-RIGHT_QMATVECS = {"in order": Qmatvec(), "zero point apart": Qmatvec(factors_zero=True)}
+RIGHT_QMATVECS = {
+    "in order": Qmatvec(),
+    "zero point apart": Qmatvec(factors_zero=True),
+    "three roundings": Qmatvec(factors_zero=True, rounds_levels=True),
+}
 
 ALL = {"o", "dq", "dk", "dv"}
 EVERY_DTYPE = ("f32", "f16", "bf16")

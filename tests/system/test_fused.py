@@ -4,7 +4,13 @@ import numpy as np
 import pytest
 
 from support.emulations import EVERY_DTYPE, FAULTS, RIGHT_ATTENTIONS, RIGHT_QMATVECS, Attention
-from support.fused import assert_caught, assert_no_alarm, keys
+from support.fused import (
+    assert_a_nan_need_not_cross_the_mask,
+    assert_caught,
+    assert_no_alarm,
+    assert_small_errors_are_caught,
+    keys,
+)
 from support.relay import Relay, failing_outputs
 
 SHAPES = {"attention": ["n=70 d=16 heads=2", "n=300 d=8"], "qmatvec": ["m=16 n=160", "m=16 n=4096"]}
@@ -64,6 +70,14 @@ def test_the_gradients_are_those_of_o(relay):
     assert relay.judge("attention m=5 n=7 d=3", differences)["status"] == "pass"
 
 
+def test_small_errors_are_caught(relay):
+    assert_small_errors_are_caught(relay)
+
+
+def test_a_nan_need_not_cross_the_mask(relay):
+    assert_a_nan_need_not_cross_the_mask(relay)
+
+
 def test_a_nan_must_not_vanish(relay):
     def hide(case):
         return {name: np.nan_to_num(x) for name, x in Attention()(case).items()}
@@ -104,6 +118,20 @@ def test_a_users_queries_set_the_shape(home, lab):
     assert all(word in home.sql("SELECT * FROM results")[0]["case_key"] for word in ("m=9", "d=5"))
     errors = home.sql("SELECT max_abs FROM outputs WHERE name = 'dk' ORDER BY result")
     assert errors[0]["max_abs"] > errors[1]["max_abs"] == 0
+
+
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+def test_limits_follow_the_size_of_a_users_data(home, lab, dtype):
+    """The squares of these errors are far outside the range of a float."""
+    data = np.random.default_rng(0).normal(size=(4, 70, 16)).astype(np.float32)
+    for exponents in ((0, 0, 0, 0), (66, -66, -75, 75), (-30, 30, 80, -10)):
+        for name, x, exponent in zip(("q", "k", "v", "do"), data, exponents, strict=True):
+            np.save(lab.path / f"{name}.npy", np.ldexp(x, exponent))
+        home.gpufarm(
+            f"run attention dtype={dtype} q=@q.npy k=@k.npy v=@v.npy do=@do.npy --device cpu"
+        )
+    scores = [row["score"] for row in home.sql("SELECT score FROM outputs ORDER BY result, name")]
+    assert scores == pytest.approx(3 * scores[:4], rel=0.01)
 
 
 @pytest.mark.parametrize("words", ["attention density=2", "attention gain=nan", "qmatvec bits=9"])

@@ -47,7 +47,7 @@ static void the_shipped_kernels_compile(void **state)
     (void)state;
     const int cards[] = {[ELEMENT_F32] = 90, [ELEMENT_F16] = 75, [ELEMENT_BF16] = 60};
     for (size_t i = 0; i < G_N_ELEMENTS(cards); i++) {
-        expect_kernel(&shipped_attention_sources[i], cards[i], NULL, "attention_keys");
+        expect_kernel(&shipped_attention_sources[i], cards[i], NULL, "attention_backward");
         expect_kernel(&shipped_qmatvec_source, cards[i], NULL, "qmatvec_sum");
     }
 }

@@ -86,8 +86,8 @@ static struct case_cost attention_cost(const struct test_case *test)
     double elements = tensors_of_each_token * (double)(m + n) * d * matrices;
     struct extent table = table_extent(values);
     double stored = elements + (double)table.rows * table.cols * table.batch;
-    double bytes =
-        stored * dtype_size((enum dtype)values[DTYPE].i) + attention_check_bytes(m, n, d, matrices);
+    enum dtype dtype = (enum dtype)values[DTYPE].i;
+    double bytes = stored * dtype_size(dtype) + attention_check_bytes(dtype, m, n, d, matrices);
     double flops = (values[BACKWARD].i ? backward_flops : forward_flops) * m * n * d * matrices;
     return (struct case_cost){flops + flops_per_element * stored, bytes, bytes};
 }
@@ -119,14 +119,14 @@ static struct attention_mask make_mask(struct trial *trial)
     struct layout layout = {(enum dtype)trial_int(trial, DTYPE),
                             .extent = table_extent(trial->values)};
     if (mask.kind == MASK_WINDOW) {
-        mask.side = trial_int(trial, WINDOW);
+        mask.side = (int)trial_int(trial, WINDOW);
         mask.table = trial_row_major(trial, "bias", ROLE_INPUT, layout);
         trial_generate(trial, "bias", mask.table, (struct generator){.input = INPUT_NORMAL}, 1);
     } else if (mask.kind == MASK_SPARSE) {
         /* The share `density` of these numbers rounds to 1, and the rest to 0. */
         double low = trial->values[DENSITY].re - 0.5;
         layout.dtype = DTYPE_I8;
-        mask.side = trial_int(trial, BLOCK);
+        mask.side = (int)trial_int(trial, BLOCK);
         mask.table = trial_row_major(trial, "blocks", ROLE_INPUT, layout);
         trial_scatter(trial, "blocks", mask.table, low, low + 1);
     }
@@ -136,7 +136,7 @@ static struct attention_mask make_mask(struct trial *trial)
 static void attention_plan(struct trial *trial)
 {
     struct attention *attention = trial->state;
-    attention->scale = trial->values[GAIN].re / real_sqrt((double)trial_int(trial, D));
+    attention->gain = trial->values[GAIN].re;
     attention->backward = trial_int(trial, BACKWARD);
     attention->q = make_input(trial, Q, M);
     attention->k = make_input(trial, K, N);
@@ -149,6 +149,7 @@ static void attention_plan(struct trial *trial)
         attention->dv = make_tokens(trial, "dv", ROLE_OUTPUT, N);
     }
     attention->mask = make_mask(trial);
+    attention->is_normal = trial_int(trial, INPUT) == INPUT_NORMAL && !trial->has_own_data;
     trial_call(trial);
     attention_check(trial, attention);
 }

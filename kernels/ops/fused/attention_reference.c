@@ -1,163 +1,213 @@
 #include "kernels/ops/fused/attention_reference.h"
 
-#include "kernels/portable/memory.h"
-
 /* A pass takes as many matrices as have this many scores, and at least one. */
-#define PAIRS_PER_PASS 0x1p25
+#define PAIRS_PER_PASS 0x1p26
 
 /* Tensor cores multiply floats as three products of 11-bit halves, which keep 22 bits. */
 #define SPLIT_F32_UNIT 0x1p-22
 
-/* Copies of the inputs in doubles, and the estimates of the outputs. */
 struct workings {
-    struct row_products scores, gradients;
-    const double *q, *k, *v, *d_o; /* row-major */
-    struct estimate *o, *dq, *dk, *dv;
+    const struct attention_kernels *kernels;
+    struct attention_pass pass;
+    struct attention_mask mask;
+    struct weighted_sum *o, *dq, *dk, *dv;
 };
 
-static struct attention_model model_of(enum dtype dtype, int64_t width)
+static bool needs_doubles(enum dtype dtype)
 {
+    return dtype == DTYPE_F32;
+}
+
+static size_t value_bytes(enum dtype dtype)
+{
+    return needs_doubles(dtype) ? sizeof(double) : sizeof(float);
+}
+
+/* The sharp limits take the errors of different weights to be independent. That needs independent
+ * inputs without a mean, scores so varied that the weights spread over whole binades, and a wide
+ * head: rounding q shifts all its scores alike by gain^2 sqrt(3 / d) of an operand's noise. */
+static bool allows_sharp_limits(const struct attention *attention)
+{
+    const double normal_kurtosis = 3;
+    double gain = attention->gain, width = (double)attention->q.extent.cols;
+    return attention->is_normal && !needs_doubles(attention->q.dtype) && gain >= 1 &&
+           gain * gain * real_sqrt(normal_kurtosis / width) <= SHARP_FOLLOWING;
+}
+
+static struct attention_model model_of(const struct attention *attention)
+{
+    enum dtype dtype = attention->q.dtype;
+    double width = (double)attention->q.extent.cols;
     struct arithmetic arithmetic = arithmetic_plain(DTYPE_F32);
     arithmetic.truncates = true;
     arithmetic.underflow = power_of_two(F32_MIN_EXPONENT); /* subnormal floats may be flushed */
-    double unit = dtype_unit(DTYPE_F32), steps = (double)(width + arithmetic.extra_steps);
+    double unit = dtype_unit(DTYPE_F32), steps = width + (double)arithmetic.extra_steps;
     double walk = ROUNDING_RMS * WALK_RMS * unit * real_sqrt(steps);
     double truncation = ACCUMULATOR_DRIFT * steps * unit / ALLOWED_SIGMAS;
     double drift = steps * unit / ALLOWED_SIGMAS;
+    double operand = ROUNDING_RMS * MAX(dtype_unit(dtype), SPLIT_F32_UNIT);
     return (struct attention_model){
         .arithmetic = arithmetic,
-        .operand_noise = ROUNDING_RMS * MAX(dtype_unit(dtype), SPLIT_F32_UNIT),
+        .scale = attention->gain / real_sqrt(width),
+        .operand_noise = operand,
         .least_noise = UNIFORM_RMS * MAX(dtype_ulp(dtype, 0), 2 * arithmetic.underflow),
-        .walk_variance = walk * walk + truncation * truncation,
-        .drift_variance = drift * drift,
+        .operand_variance = (float)(operand * operand),
+        .walk_variance = (float)(walk * walk + truncation * truncation),
+        .drift_variance = (float)(drift * drift),
+        .width = (float)width,
+        .wide = needs_doubles(dtype),
+        .sharp = allows_sharp_limits(attention),
     };
+}
+
+static int padded(int64_t length)
+{
+    return (int)divide_up(length, ATTENTION_LANES) * ATTENTION_LANES;
 }
 
 static int64_t matrices_per_pass(int64_t queries, int64_t keys, double matrices)
 {
-    double pairs = (double)MAX(queries, 1) * MAX(keys, 1);
+    double pairs = (double)MAX(queries, 1) * MAX(padded(keys), 1);
     return (int64_t)MAX(MIN(PAIRS_PER_PASS / pairs, matrices), 1);
 }
 
-double attention_check_bytes(int64_t queries, int64_t keys, int64_t width, double matrices)
+double attention_check_bytes(enum dtype dtype, int64_t queries, int64_t keys, int64_t width,
+                             double matrices)
 {
-    const double copies_of_each_token = 4, outputs_of_each_token = 2;
-    double per_element =
-        copies_of_each_token * sizeof(double) + outputs_of_each_token * sizeof(struct estimate);
+    const double inputs_of_each_token = 2, outputs_of_each_token = 2;
+    double per_token = inputs_of_each_token * padded(width) * sizeof(float) +
+                       outputs_of_each_token * width * sizeof(struct weighted_sum);
     double per_row =
-        (double)keys * (sizeof(struct score) + sizeof(struct weight)) + sizeof(struct query_row);
-    return (double)(queries + keys) * width * matrices * per_element +
+        (double)padded(keys) * (value_bytes(dtype) + sizeof(uint32_t)) + sizeof(struct query_mean);
+    return (double)(queries + keys) * matrices * per_token +
            per_row * queries * matrices_per_pass(queries, keys, matrices);
 }
 
-static const double *column_major(struct trial *trial, struct tensor tensor)
+/* Finds the units, and copies the inputs into them. */
+static void take_inputs(struct trial *trial, const struct attention *attention,
+                        struct attention_pass *pass)
 {
-    return trial_snapshot(trial, tensor, DTYPE_F64).data;
+    const struct tensor inputs[ATTENTION_INPUTS] = {attention->q, attention->k, attention->v,
+                                                    attention->d_o};
+    struct attention_units_args units = {.given = model_of(attention),
+                                         .model =
+                                             trial_allocate(trial, sizeof(struct attention_model))};
+    if (trial->stopped)
+        return;
+    for (int i = 0; i < ATTENTION_INPUTS; i++) {
+        struct attention_survey_args survey = {tensor_flattened(tensor_transposed(inputs[i]))};
+        struct meter meter = trial_meter(trial);
+        trial_reduce(trial, &kernel_attention_survey, &survey, survey.input.extent, meter);
+        units.surveys[i] = meter.on_device;
+    }
+    trial_run(trial, &kernel_attention_units, &units, extent_of(1, 1, 1));
+    pass->model = units.model;
+    for (int i = 0; i < ATTENTION_INPUTS; i++) {
+        struct tensor from = tensor_transposed(inputs[i]);
+        if (pass->width == pass->width_pitch)
+            from = tensor_flattened(from);
+        struct extent extent = from.extent;
+        extent.rows = divide_up(extent.rows, ATTENTION_LANES) * ATTENTION_LANES;
+        struct attention_input_args copy = {from, &units.model->unit[i],
+                                            trial_scratch(trial, DTYPE_F32, extent).data};
+        trial_run(trial, &kernel_attention_input, &copy, extent);
+        pass->inputs[i] = copy.to;
+    }
 }
 
-static const double *row_major(struct trial *trial, struct tensor tensor)
+static struct weighted_sum *sums_for(struct trial *trial, struct tensor output)
 {
-    return column_major(trial, tensor_transposed(tensor));
+    return trial_allocate(trial,
+                          (double)extent_volume(output.extent) * sizeof(struct weighted_sum));
 }
 
-static struct estimate *estimates_for(struct trial *trial, struct tensor output)
+static struct workings make_workings(struct trial *trial, const struct attention *attention,
+                                     int64_t matrices)
 {
-    return trial_allocate(trial, (double)extent_volume(output.extent) * sizeof(struct estimate));
-}
-
-static struct workings make_workings(struct trial *trial, const struct attention *attention)
-{
-    struct workings workings = {.o = estimates_for(trial, attention->o)};
-    workings.k = row_major(trial, attention->k);
-    workings.v = row_major(trial, attention->v);
-    workings.scores =
-        (struct row_products){column_major(trial, attention->q), workings.k, attention->scale};
-    if (!attention->backward)
-        return workings;
-    workings.q = row_major(trial, attention->q);
-    workings.d_o = row_major(trial, attention->d_o);
-    workings.gradients =
-        (struct row_products){column_major(trial, attention->d_o), workings.v, attention->scale};
-    workings.dq = estimates_for(trial, attention->dq);
-    workings.dk = estimates_for(trial, attention->dk);
-    workings.dv = estimates_for(trial, attention->dv);
+    enum dtype dtype = attention->q.dtype;
+    int queries = (int)attention->q.extent.rows, keys = (int)attention->k.extent.rows;
+    int width = (int)attention->q.extent.cols;
+    struct workings workings = {
+        .kernels = needs_doubles(dtype) ? &attention_in_doubles : &attention_in_floats,
+        .pass = {queries, keys, width, .key_pitch = padded(keys), .width_pitch = padded(width)},
+        .mask = attention->mask};
+    struct attention_pass *pass = &workings.pass;
+    take_inputs(trial, attention, pass);
+    if (workings.mask.kind == MASK_WINDOW)
+        workings.mask.table = tensor_transposed(
+            trial_snapshot(trial, tensor_transposed(workings.mask.table), DTYPE_F32));
+    double rows = (double)queries * matrices, pairs = rows * pass->key_pitch;
+    double tiles = (double)attention_tiles(queries) * attention_tiles(keys) * matrices;
+    pass->values = trial_allocate(trial, pairs * value_bytes(dtype));
+    pass->errors = trial_allocate(trial, pairs * sizeof *pass->errors);
+    pass->live = trial_allocate(trial, tiles * sizeof *pass->live);
+    pass->means = trial_allocate(trial, rows * sizeof *pass->means);
+    workings.o = sums_for(trial, attention->o);
+    if (attention->backward) {
+        workings.dq = sums_for(trial, attention->dq);
+        workings.dk = sums_for(trial, attention->dk);
+        workings.dv = sums_for(trial, attention->dv);
+    }
     return workings;
 }
 
-static void sum_weighted(struct trial *trial, struct attention_sum_args args, int64_t matrices)
+/* Without a second result, only the first is summed. */
+static void sum_weighted(struct trial *trial, const struct workings *with,
+                         struct attention_sums_args args, int64_t matrices)
 {
-    int64_t lines = args.transposed ? args.pass.keys : args.pass.queries;
-    trial_run(trial, &kernel_attention_sum, &args,
-              extent_of(divide_up(args.pass.width, SUM_TILE_COLS), divide_up(lines, SUM_TILE_LINES),
-                        matrices));
+    int results = args.results[1] ? 2 : 1;
+    int lines = results == 2 ? MAX(args.pass.queries, args.pass.keys) : args.pass.queries;
+    trial_run(
+        trial, with->kernels->sums, &args,
+        extent_of(results * attention_tiles(args.pass.width), matrices, attention_tiles(lines)));
 }
 
-static void run_pass(struct trial *trial, const struct attention *attention,
-                     const struct workings *with, struct attention_pass pass, int64_t matrices)
+static void run_pass(struct trial *trial, const struct workings *with, bool backward,
+                     int64_t matrices)
 {
-    struct extent rows = extent_of(pass.queries, 1, matrices);
-    struct extent spans = extent_of(pass.queries, divide_up(pass.keys, ATTENTION_SPAN), matrices);
-    trial_run(trial, &kernel_attention_scores,
-              &(struct attention_scores_args){pass, with->scores, attention->mask}, spans);
-    trial_run(trial, &kernel_attention_softmax, &(struct attention_softmax_args){pass}, rows);
-    trial_run(trial, &kernel_attention_weights, &(struct attention_weights_args){pass},
-              extent_of(pass.queries, pass.keys, matrices));
-    sum_weighted(trial, (struct attention_sum_args){pass, false, with->v, with->o}, matrices);
-    if (!attention->backward)
+    const struct attention_pass pass = with->pass;
+    struct extent tiles =
+        extent_of(attention_tiles(pass.keys), attention_tiles(pass.queries), matrices);
+    int members = pass.keys <= SHORT_ROW_KEYS ? SHORT_ROW_MEMBERS : BLOCK_THREADS;
+    trial_run(trial, with->kernels->scores, &(struct attention_scores_args){pass, with->mask},
+              tiles);
+    trial_run(trial, with->kernels->softmax, &(struct attention_softmax_args){pass, members},
+              extent_of(members, pass.queries, matrices));
+    sum_weighted(trial, with,
+                 (struct attention_sums_args){pass, {OF_V, OF_DO}, {with->o, with->dv}}, matrices);
+    if (!backward)
         return;
-    sum_weighted(trial, (struct attention_sum_args){pass, true, with->d_o, with->dv}, matrices);
-    trial_run(trial, &kernel_attention_means,
-              &(struct attention_means_args){pass, with->d_o, with->o}, rows);
-    trial_run(trial, &kernel_attention_gradient,
-              &(struct attention_gradient_args){pass, with->gradients}, spans);
-    sum_weighted(trial, (struct attention_sum_args){pass, false, with->k, with->dq}, matrices);
-    sum_weighted(trial, (struct attention_sum_args){pass, true, with->q, with->dk}, matrices);
-}
-
-static void estimate_outputs(struct trial *trial, const struct attention *attention,
-                             const struct workings *workings)
-{
-    struct extent q = attention->q.extent;
-    int64_t keys = attention->k.extent.rows, step = matrices_per_pass(q.rows, keys, q.batch);
-    double rows = (double)q.rows * step;
-    struct attention_pass pass = {q.rows, keys, q.cols,
-                                  .model = model_of(attention->q.dtype, q.cols)};
-    pass.scores = trial_allocate(trial, rows * keys * sizeof *pass.scores);
-    pass.weights = trial_allocate(trial, rows * keys * sizeof *pass.weights);
-    pass.rows = trial_allocate(trial, rows * sizeof *pass.rows);
-    for (; pass.first_matrix < q.batch && !trial->stopped; pass.first_matrix += step)
-        run_pass(trial, attention, workings, pass, MIN(step, q.batch - pass.first_matrix));
-}
-
-static const struct tally *survey_inputs(struct trial *trial, const struct attention *attention)
-{
-    const struct tensor inputs[] = {attention->q, attention->k, attention->v, attention->d_o};
-    struct meter meter = trial_meter(trial);
-    for (size_t i = 0; i < G_N_ELEMENTS(inputs); i++) {
-        struct survey_args args = {tensor_transposed(inputs[i])};
-        trial_reduce(trial, &kernel_survey, &args, args.tensor.extent, meter);
-    }
-    return meter.on_device;
-}
-
-static void check_output(struct trial *trial, const char *name, struct tensor got,
-                         const struct estimate *wanted, const struct tally *inputs)
-{
-    struct check check = trial_compare(trial, name, got);
-    trial_reduce(trial, &kernel_attention_check,
-                 &(struct attention_check_args){check.comparison, wanted, inputs},
-                 tensor_transposed(got).extent, check.meter);
+    trial_run(trial, &kernel_attention_means, &(struct attention_means_args){pass, with->o},
+              extent_of(SHORT_ROW_MEMBERS, pass.queries, matrices));
+    trial_run(trial, with->kernels->gradient, &(struct attention_gradient_args){pass}, tiles);
+    sum_weighted(trial, with,
+                 (struct attention_sums_args){pass, {OF_K, OF_Q}, {with->dq, with->dk}}, matrices);
 }
 
 void attention_check(struct trial *trial, const struct attention *attention)
 {
-    const struct tally *inputs = survey_inputs(trial, attention);
-    struct workings workings = make_workings(trial, attention);
-    estimate_outputs(trial, attention, &workings);
-    check_output(trial, "o", attention->o, workings.o, inputs);
-    if (!attention->backward)
-        return;
-    check_output(trial, "dq", attention->dq, workings.dq, inputs);
-    check_output(trial, "dk", attention->dk, workings.dk, inputs);
-    check_output(trial, "dv", attention->dv, workings.dv, inputs);
+    struct extent q = attention->q.extent;
+    int64_t step = matrices_per_pass(q.rows, attention->k.extent.rows, q.batch);
+    struct workings with = make_workings(trial, attention, step);
+    for (int64_t first = 0; first < q.batch && !trial->stopped; first += step) {
+        with.pass.first_matrix = first;
+        run_pass(trial, &with, attention->backward, MIN(step, q.batch - first));
+    }
+
+    const struct {
+        const char *name;
+        struct tensor got;
+        const struct weighted_sum *sums;
+        enum attention_input factor;
+    } outputs[] = {{"o", attention->o, with.o, OF_V},
+                   {"dq", attention->dq, with.dq, OF_K},
+                   {"dk", attention->dk, with.dk, OF_Q},
+                   {"dv", attention->dv, with.dv, OF_DO}};
+    for (size_t i = 0; i < (attention->backward ? G_N_ELEMENTS(outputs) : 1); i++) {
+        struct check check = trial_compare(trial, outputs[i].name, outputs[i].got);
+        struct attention_check_args args = {check.comparison, with.pass.model, outputs[i].sums,
+                                            outputs[i].factor};
+        trial_reduce(trial, &kernel_attention_check, &args,
+                     tensor_transposed(outputs[i].got).extent, check.meter);
+    }
 }

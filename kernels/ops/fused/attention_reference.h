@@ -10,11 +10,13 @@ struct attention {
     struct tensor q, k, v, d_o;
     struct tensor o, dq, dk, dv;
     struct attention_mask mask;
-    double scale;
+    double gain;
     bool backward;
+    bool is_normal; /* every input is drawn from the normal distribution */
 };
 
 void attention_check(struct trial *trial, const struct attention *attention);
 
 /* Of the check, beyond the operands. */
-double attention_check_bytes(int64_t queries, int64_t keys, int64_t width, double matrices);
+double attention_check_bytes(enum dtype dtype, int64_t queries, int64_t keys, int64_t width,
+                             double matrices);

@@ -10,6 +10,8 @@ enum { DTYPE, OUT, COMPUTE, BITS, N, M, BATCH, GROUP, RUN, ATOMICS, INPUT, VALUE
 #define LEAST_PART_TERMS 128
 /* Of a term in a 16-bit type: the weight's, the zero point's and x's. */
 #define TERM_ROUNDINGS 3
+/* The noise of roundings at the bottom of their binades, over that of roundings anywhere. */
+#define SETTLED_SIGMAS (2 * UNIFORM_RMS / ROUNDING_RMS)
 /* Scales of about this, over 2^bits sqrt(n), give a normal x the y of a freshly initialised linear
  * layer, whose root mean square is 1 / sqrt(3). */
 #define SCALE_OF_LINEAR_LAYER 1.72
@@ -76,10 +78,11 @@ static struct extent group_extent(const struct value *values)
 static struct case_cost qmatvec_cost(const struct test_case *test)
 {
     const double flops_per_term = 40, flops_per_word = 100, words_per_x = 3;
+    const double words_per_x_group = (double)sizeof(struct x_group) / sizeof(uint32_t);
     const struct value *values = test->values;
     double m = (double)values[M].i, n = (double)values[N].i, batch = (double)values[BATCH].i;
     double words = m * (double)(packed_extent(values).cols + 2 * group_extent(values).cols) +
-                   (m + words_per_x * n) * batch;
+                   (m + words_per_x * n + words_per_x_group * group_extent(values).cols) * batch;
     double bytes = words * sizeof(uint32_t);
     return (struct case_cost){flops_per_term * m * n * batch + flops_per_word * words, bytes,
                               bytes};
@@ -98,6 +101,13 @@ static void allow_additions(struct qmatvec_check_args *check, enum dtype dtype, 
     check->largest = MIN(check->largest, formats[dtype].largest);
 }
 
+/* Each row has its own weights, so the root mean square of their errors settles as the rows grow
+ * many. One row is allowed ALLOWED_SIGMAS. */
+static double allowed_sigmas(int64_t rows)
+{
+    return SETTLED_SIGMAS + (ALLOWED_SIGMAS - SETTLED_SIGMAS) / real_sqrt((double)MAX(rows, 1));
+}
+
 static void choose_arithmetic(struct qmatvec_check_args *check, const struct value *values)
 {
     /* The narrowest type that a weight or an x may pass through. */
@@ -108,8 +118,8 @@ static void choose_arithmetic(struct qmatvec_check_args *check, const struct val
     check->arithmetic = arithmetic_plain(DTYPE_F32);
     check->arithmetic.truncates = factors != DTYPE_F32;
     check->arithmetic.input_digits = formats[factors].digits;
-    check->arithmetic.term_noise = ROUNDING_RMS * unit * (in_f16 ? real_sqrt(TERM_ROUNDINGS) : 1);
-    check->arithmetic.term_bias = unit;
+    check->weight_noise = ROUNDING_RMS * unit * (in_f16 ? real_sqrt(TERM_ROUNDINGS) : 1);
+    check->weight_sigmas = allowed_sigmas(values[M].i);
     check->largest = formats[DTYPE_F32].largest;
     if (in_f16)
         allow_additions(check, DTYPE_F16, length_of(values, RUN));
@@ -143,6 +153,17 @@ static void make_weights(struct qmatvec_check_args *check, struct trial *trial)
         trial_scatter(trial, "scales", check->scales, mean / 2, 3 * mean / 2);
 }
 
+static void take_x(struct qmatvec_check_args *check, struct trial *trial, struct tensor x)
+{
+    struct extent extent = extent_of(check->scales.extent.cols, 1, x.extent.batch);
+    struct x_group *groups = trial_allocate(trial, (double)extent_volume(extent) * sizeof *groups);
+    check->x = trial_snapshot(trial, x, DTYPE_F64).data;
+    check->x_range = trial_survey(trial, x).on_device;
+    check->groups = groups;
+    trial_run(trial, &kernel_qmatvec_groups,
+              &(struct qmatvec_groups_args){check->x, check->terms, check->group, groups}, extent);
+}
+
 static void qmatvec_plan(struct trial *trial)
 {
     const struct value *values = trial->values;
@@ -158,8 +179,7 @@ static void qmatvec_plan(struct trial *trial)
     struct tensor y = trial_operand(trial, "y", ROLE_OUTPUT, layout);
 
     trial_call(trial);
-    check.x = trial_snapshot(trial, x, DTYPE_F64).data;
-    check.x_range = trial_survey(trial, x).on_device;
+    take_x(&check, trial, x);
     check.scale_range = trial_survey(trial, check.scales).on_device;
     struct check output = trial_compare(trial, "y", y);
     check.comparison = output.comparison;

@@ -1,0 +1,5 @@
+typedef double working;
+
+#include "kernels/portable/attention_tensor.cuh"
+
+ATTENTION_TILE_KERNELS(doubles, tensor_multiplier)

@@ -1,0 +1,5 @@
+typedef float working;
+
+#include "kernels/portable/attention_tensor.cuh"
+
+ATTENTION_TILE_KERNELS(floats, tensor_multiplier)
