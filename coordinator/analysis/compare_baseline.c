@@ -44,9 +44,10 @@ int baseline_load(struct source *source, int64_t run, const struct side *baselin
 {
     *contrast = NULL;
     SCOPED(query_close)
-    struct query *row =
-        QUERY(source, "SELECT baseline, submitted_by, finished_at FROM runs WHERE id = ?1",
-              INT_CELL(run));
+    struct query *row = QUERY(source,
+                              "SELECT baseline, runs.submitted_by, finished_ms FROM runs JOIN run "
+                              "USING (id) WHERE id = ?1",
+                              INT_CELL(run));
     if (query_expect(row, err, "this history has no run %" PRId64, run) < 0)
         return -1;
     const char *stored = query_text(row, "baseline");
@@ -62,8 +63,8 @@ int baseline_load(struct source *source, int64_t run, const struct side *baselin
         return error_prefix(err, "the baseline of run %" PRId64, run);
     if (!baseline && g_str_has_prefix(stored, "run=") && name_by_id(source, before, arena, err) < 0)
         return -1;
-    if (!baseline && !text_empty(query_text(row, "finished_at")))
-        before->finished_by = query_keep(row, "finished_at", arena);
+    if (!baseline)
+        before->finished_by_ms = query_int(row, "finished_ms");
     if (!side_names_run(before) && !before->values[SIDE_BY])
         before->values[SIDE_BY] = query_keep(row, "submitted_by", arena);
     before->finished_only = true;

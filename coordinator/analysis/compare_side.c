@@ -122,20 +122,22 @@ int side_find_runs(struct source *source, const struct side *side, struct arena 
 {
     static const char conditions[] =
         "(?2 IS NULL OR uuid = ?2) AND (?3 IS NULL OR name = ?3)"
-        "  AND (?4 IS NULL OR submitted_by = ?4) AND (?5 IS NULL OR finished_at <= ?5)"
-        "  AND (state = 'finished' OR NOT ?6) AND state NOT IN ('importing', 'pruning')"
-        "  AND id <> ?7 AND NOT EXISTS (SELECT key, value FROM json_each(?8)"
-        "    EXCEPT SELECT key, value FROM json_each(labels))";
+        "  AND (?4 IS NULL OR submitted_by = ?4) AND (?5 = 0 OR finished_ms <= ?5)"
+        "  AND iif(?6, state = 'finished', state <> 'importing' AND state <> 'pruning')"
+        "  AND id <> ?7 AND (?8 = '{}' OR ?8 = labels OR NOT EXISTS (SELECT 1 FROM json_each(?8) "
+        "AS wanted"
+        "    WHERE NOT EXISTS (SELECT 1 FROM json_each(labels)"
+        "      WHERE key = wanted.key AND value = wanted.value)))";
     g_autofree char *sql = g_strdup_printf(
-        "SELECT id, mode, state, (SELECT coverage FROM verdict WHERE run = id) AS coverage "
-        "FROM runs WHERE %s AND %s ORDER BY submitted_at DESC, id DESC",
+        "SELECT id, mode, state, coverage FROM run LEFT JOIN verdict ON verdict.run = id "
+        "WHERE %s AND %s ORDER BY submitted_ms DESC, id DESC",
         side->run ? "id = ?1" : "(kind = 'submitted' OR ?2 IS NOT NULL)", conditions);
     g_autofree char *labels = pairs_to_json(side->labels, side->n_labels);
     SCOPED(query_close)
     struct query *rows =
         QUERY(source, sql, INT_CELL(side->run), text_or_null(side->values[SIDE_UUID]),
               text_or_null(side->values[SIDE_NAME]), text_or_null(side->values[SIDE_BY]),
-              text_or_null(side->finished_by), INT_CELL(side->finished_only),
+              INT_CELL(side->finished_by_ms), INT_CELL(side->finished_only),
               INT_CELL(side->except_run), TEXT_CELL(labels));
     *runs = (struct side_runs){0};
     while (query_next(rows)) {

@@ -24,8 +24,8 @@ struct side {
     size_t n_labels, n_variables;
 
     bool finished_only;
-    int64_t except_run;      /* or 0 */
-    const char *finished_by; /* only runs that had ended by this time; or NULL */
+    int64_t except_run;     /* or 0 */
+    int64_t finished_by_ms; /* only runs that had ended by this time; or 0 */
 };
 
 int side_parse(const char *text, struct arena *arena, struct side *side, struct error *err);

@@ -62,7 +62,7 @@ static void spread_add(struct param_spread *spread, struct param_value value)
 
 /* A case's parameters are dear to read, and it is often in many groups, so they are read once. */
 struct sample {
-    int64_t result;
+    int64_t case_id;
     const struct group *group;  /* any of its groups, since they all watch the same parameters */
     struct param_value *values; /* NULL if it was pruned meanwhile */
 };
@@ -84,35 +84,52 @@ struct sorter {
     GString *text;
 };
 
-static void read_values(struct sample *sample, const char *params_json, struct arena *arena)
+static void read_values(struct sample *sample, const json_t *defaults, const char *changes_json,
+                        struct arena *arena)
 {
     const struct group *group = sample->group;
-    json_auto_t *params = json_loads(params_json, 0, NULL);
-    sample->values = params ? ARENA_NEW(arena, struct param_value, group->n_params) : NULL;
-    for (size_t i = 0; params && i < group->n_params; i++) {
-        g_autofree char *text = value_text(json_object_get(params, group->params[i].name));
+    json_auto_t *changes = json_loads(changes_json, 0, NULL);
+    sample->values = ARENA_NEW(arena, struct param_value, group->n_params);
+    for (size_t i = 0; i < group->n_params; i++) {
+        const json_t *changed = json_object_get(changes, group->params[i].name);
+        g_autofree char *text =
+            value_text(changed ? changed : json_object_get(defaults, group->params[i].name));
         char *end = NULL;
         double number = g_ascii_strtod(text, &end);
         sample->values[i] = (struct param_value){arena_text(arena, text), *end ? NAN : number};
     }
 }
 
+static void release_json(void *value)
+{
+    json_decref(value);
+}
+
 static int read_samples(struct source *source, struct sample *const *samples, size_t count,
                         struct arena *arena, struct error *err)
 {
-    int64_t results[IDS_IN_A_QUERY];
+    int64_t cases[IDS_IN_A_QUERY];
     for (size_t i = 0; i < count; i++)
-        results[i] = samples[i]->result;
-    g_autofree char *ids = ids_json(results, count);
+        cases[i] = samples[i]->case_id;
+    g_autofree char *ids = ids_json(cases, count);
+    g_autoptr(GHashTable) parsed =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_json);
     SCOPED(query_close)
-    struct query *rows = QUERY(source,
-                               "SELECT list.key AS position, params FROM json_each(?1) AS list "
-                               "CROSS JOIN results AS r ON r.id = list.value",
-                               TEXT_CELL(ids));
+    struct query *rows =
+        QUERY(source,
+              "SELECT list.key AS position, defaults, changes "
+              "FROM json_each(?1) AS list CROSS JOIN cases AS c ON c.id = list.value",
+              TEXT_CELL(ids));
     while (query_next(rows)) {
         size_t position = (size_t)query_int(rows, "position");
+        const char *text = query_text(rows, "defaults");
+        json_t *defaults = g_hash_table_lookup(parsed, text);
+        if (!defaults) {
+            defaults = json_loads(text, 0, NULL);
+            g_hash_table_insert(parsed, g_strdup(text), defaults);
+        }
         if (position < count)
-            read_values(samples[position], query_text(rows, "params"), arena);
+            read_values(samples[position], defaults, query_text(rows, "changes"), arena);
     }
     return query_check(rows, err);
 }
@@ -236,7 +253,7 @@ static void add_result(struct sorter *sorter, struct query *row)
     struct sample *sample = g_hash_table_lookup(sorter->sample_of_case, test);
     if (!sample) {
         sample = ARENA_NEW(sorter->arena, struct sample, 1);
-        *sample = (struct sample){.result = query_int(row, "id"), .group = group};
+        *sample = (struct sample){.case_id = query_int(row, "case_id"), .group = group};
         g_hash_table_insert(sorter->sample_of_case, test, sample);
         g_ptr_array_add(sorter->samples, sample);
     }

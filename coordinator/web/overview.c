@@ -24,7 +24,7 @@ static int write_progress(struct page *page, const struct run_progress *run, str
     struct verdict verdict;
     if (verdict_of_progress(page->source, run, &verdict, err) < 0)
         return -1;
-    MARKUP(page->out, "<tr><td>");
+    MARKUP(page->out, "<tr><td class=\"name\">");
     page_link(page, PAGE_RUN, run->run,
               arena_printf(page->arena, "%" PRId64 " %s", run->run, run->name));
     MARKUP(page->out,

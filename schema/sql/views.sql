@@ -24,13 +24,15 @@ SELECT id, name, kind, state, labels, submitted_by,
     (SELECT v.regressions FROM verdict AS v WHERE v.run = run.id) AS regressions
 FROM run;
 
+CREATE VIEW cases AS
+SELECT id, (SELECT name FROM operation WHERE id = c.operation) AS op, key AS case_key,
+    (SELECT defaults FROM operation WHERE id = c.operation) AS defaults,
+    printf((SELECT text FROM phrase WHERE id = c.changes), n0, n1, n2, n3, n4, n5, n6, n7, n8, n9)
+        AS changes
+FROM test_case AS c;
+
 CREATE VIEW results AS
-SELECT r.id, r.run,
-    (SELECT name FROM operation WHERE id = c.operation) AS op,
-    (SELECT json_patch(o.defaults,
-            printf(p.text, c.n0, c.n1, c.n2, c.n3, c.n4, c.n5, c.n6, c.n7, c.n8, c.n9))
-        FROM operation AS o, phrase AS p WHERE o.id = c.operation AND p.id = c.changes) AS params,
-    c.key AS case_key,
+SELECT r.id, r.run, c.op, json_patch(c.defaults, c.changes) AS params, c.case_key,
     (SELECT mode FROM run WHERE id = r.run) AS mode,
     r.status, r.reason, r.flaky, r.known, r.disturbed, r.score,
     r.time_us, r.time_low_us, r.time_high_us,
@@ -49,7 +51,7 @@ SELECT r.id, r.run,
         FROM run WHERE id = r.run AND r.known_entry IS NOT NULL) AS known_reason,
     r.status <> 'pass' AND EXISTS (SELECT 1 FROM old_failure WHERE result = r.id) AS old
 FROM result AS r
-JOIN test_case AS c ON c.id = r.test_case
+JOIN cases AS c ON c.id = r.test_case
 JOIN environment AS e ON e.id = r.environment;
 
 CREATE VIEW timings AS
@@ -141,11 +143,10 @@ FROM probe;
 -- stands for the whole stack in the factorizations, and cuBLAS in everything else.
 CREATE VIEW transitions AS
 WITH tried AS (
-    SELECT r.id, (SELECT name FROM operation WHERE id = c.operation) AS op, c.key AS case_key,
-        r.mode, r.device, r.env, r.code_hash, r.status,
+    SELECT r.id, c.op, c.case_key, r.mode, r.device, r.env, r.code_hash, r.status,
         r.status IN ('fail', 'crash', 'timeout') AS failed, l.name AS component, l.version,
         l.version_order
-    FROM test_case AS c
+    FROM cases AS c
     CROSS JOIN results AS r ON r.case_id = c.id
     JOIN library AS l ON l.environment = r.environment AND l.bound AND l.name = CASE
         WHEN r.backend = 'cpu' THEN 'openblas'
