@@ -15,6 +15,18 @@ static int64_t case_of(const struct match *match)
     return (match->after ? match->after : match->before)->case_id;
 }
 
+/* A run's own groups have its old failures. */
+static bool is_grouped(const struct contrast *contrast, const struct match *match)
+{
+    return match->change < CHANGE_SAME &&
+           !(contrast->is_baseline && match->change == CHANGE_STILL_FAILING);
+}
+
+static bool is_named(const struct contrast *contrast, const struct match *match)
+{
+    return contrast->is_listed || is_grouped(contrast, match);
+}
+
 static int read_keys(struct source *source, const int64_t *ids, size_t count, GHashTable *keys,
                      struct arena *arena, struct error *err)
 {
@@ -29,16 +41,17 @@ static int read_keys(struct source *source, const int64_t *ids, size_t count, GH
     return query_check(rows, err);
 }
 
-/* Of the matches whose change comes before `end`. A case that was pruned meanwhile has no name. */
+/* A case that was pruned meanwhile has no name. */
 static int name_cases(struct source *source, struct arena *arena, struct contrast *contrast,
-                      enum change end, struct error *err)
+                      struct error *err)
 {
     g_autoptr(GHashTable) keys = g_hash_table_new(NULL, NULL);
     int64_t ids[IDS_IN_A_QUERY];
     size_t count = 0;
     for (size_t i = 0; i < contrast->n_matches; i++) {
         const struct match *match = &contrast->matches[i];
-        if (match->change < end && !g_hash_table_contains(keys, GSIZE_TO_POINTER(case_of(match)))) {
+        if (is_named(contrast, match) &&
+            !g_hash_table_contains(keys, GSIZE_TO_POINTER(case_of(match)))) {
             g_hash_table_insert(keys, GSIZE_TO_POINTER(case_of(match)), (void *)"");
             ids[count++] = case_of(match);
         }
@@ -50,7 +63,7 @@ static int name_cases(struct source *source, struct arena *arena, struct contras
     }
     for (size_t i = 0; i < contrast->n_matches; i++) {
         struct match *match = &contrast->matches[i];
-        if (match->change < end)
+        if (is_named(contrast, match))
             match->case_key = g_hash_table_lookup(keys, GSIZE_TO_POINTER(case_of(match)));
     }
     return 0;
@@ -136,7 +149,7 @@ static void gather_groups(struct contrast *contrast, struct arena *arena)
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t i = 0; i < contrast->n_matches; i++) {
         const struct match *match = &contrast->matches[i];
-        if (match->change >= CHANGE_SAME)
+        if (!is_grouped(contrast, match))
             continue;
         struct likeness likeness = likeness_of(match, text);
         void *place = NULL;
@@ -240,7 +253,7 @@ int contrast_load(struct source *source, struct arena *arena, struct contrast *c
         matches[i].change = change_between(matches[i].before, matches[i].after);
     if (contrast_find_drift(source, arena, contrast, err) < 0 ||
         contrast_judge_times(source, arena, contrast, err) < 0 ||
-        name_cases(source, arena, contrast, contrast->is_listed ? CHANGES : CHANGE_SAME, err) < 0)
+        name_cases(source, arena, contrast, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++)
         count_match(contrast, &matches[i]);

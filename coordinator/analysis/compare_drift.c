@@ -38,24 +38,27 @@ static int weigh_matches(struct source *source, struct match *const *matches, si
                          struct arena *arena, struct error *err)
 {
     static const char sql[] =
-        "SELECT key AS position, b.name, a.max_abs AS a_max, a.mean_abs AS a_mean,"
+        "SELECT b.result, b.name, a.max_abs AS a_max, a.mean_abs AS a_mean,"
         "  a.rmse AS a_rmse, a.expected_rmse AS a_expected, a.score AS a_score,"
         "  b.max_abs AS b_max, b.mean_abs AS b_mean, b.rmse AS b_rmse,"
         "  b.expected_rmse AS b_expected, b.score AS b_score "
-        "FROM json_each(?1) CROSS JOIN outputs AS a ON a.result = json_extract(value, '$[0]')"
-        "  CROSS JOIN outputs AS b ON b.result = json_extract(value, '$[1]') AND b.name = a.name "
+        "FROM json_each(?1) CROSS JOIN outputs AS a ON a.result = CAST(key AS INTEGER)"
+        "  CROSS JOIN outputs AS b ON b.result = value AND b.name = a.name "
         "WHERE a.expected_rmse IS NULL OR b.expected_rmse IS NULL"
         "  OR max(a.rmse, b.rmse) > min(a.rmse, b.rmse) * " G_STRINGIFY(DRIFT_FACTOR);
-    g_autoptr(GString) ids = g_string_new("[");
-    for (size_t i = 0; i < count; i++)
-        g_string_append_printf(ids, "%s[%" PRId64 ",%" PRId64 "]", i > 0 ? "," : "",
+    g_autoptr(GHashTable) by_later = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GString) ids = g_string_new("{");
+    for (size_t i = 0; i < count; i++) {
+        g_hash_table_insert(by_later, (void *)&matches[i]->after->id, matches[i]);
+        g_string_append_printf(ids, "%s\"%" PRId64 "\":%" PRId64, i > 0 ? "," : "",
                                matches[i]->before->id, matches[i]->after->id);
-    g_string_append_c(ids, ']');
+    }
+    g_string_append_c(ids, '}');
     SCOPED(query_close) struct query *rows = QUERY(source, sql, TEXT_CELL(ids->str));
     while (query_next(rows)) {
-        size_t position = (size_t)query_int(rows, "position");
-        if (position < count)
-            weigh_output(matches[position], rows, arena);
+        struct match *match = g_hash_table_lookup(by_later, &(int64_t){query_int(rows, "result")});
+        if (match)
+            weigh_output(match, rows, arena);
     }
     return query_check(rows, err);
 }

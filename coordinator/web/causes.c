@@ -3,7 +3,7 @@
 #include "coordinator/web/page.h"
 
 #define GROUPS_SHOWN 100
-#define MOST_RESULTS_READ 90000 /* which keeps the page quick in any history */
+#define MOST_RESULTS_READ 50000 /* which keeps the page quick in any history */
 
 static void write_causes(struct page *page, const struct blamed *group)
 {

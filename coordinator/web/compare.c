@@ -62,32 +62,21 @@ static void write_differences(struct page *page, const struct contrast *contrast
     page_close_table(page);
 }
 
-/* A run's page has its old failures in a section of their own. */
-static bool is_shown(const struct contrast *contrast, const struct change_group *group)
-{
-    return !contrast->is_baseline || group->first->change != CHANGE_STILL_FAILING;
-}
-
 void section_changes(struct page *page, const struct contrast *contrast)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < contrast->n_groups; i++) {
-        if (!is_shown(contrast, &contrast->groups[i]))
-            continue;
-        if (count == 0)
-            page_open_table(page, "change|>cases|such as|on|before|after");
-        if (count++ < ROWS_SHOWN)
-            write_group(page, &contrast->groups[i]);
-    }
-    if (count > 0)
-        page_close_table(page);
-    else if (contrast->matched == 0)
+    if (contrast->n_groups == 0 && contrast->matched == 0) {
         MARKUP(page->out, "<p>No results match.</p>");
-    else
+    } else if (contrast->n_groups == 0) {
         MARKUP(page->out, "<p>No change in %s matched results.</p>",
                page_count(page, contrast->matched));
-    if (count > ROWS_SHOWN)
-        MARKUP(page->out, "<p>%zu more groups are not shown.</p>", count - ROWS_SHOWN);
+    } else {
+        page_open_table(page, "change|>cases|such as|on|before|after");
+        for (size_t i = 0; i < MIN(contrast->n_groups, ROWS_SHOWN); i++)
+            write_group(page, &contrast->groups[i]);
+        page_close_table(page);
+    }
+    if (contrast->n_groups > ROWS_SHOWN)
+        MARKUP(page->out, "<p>%zu more groups are not shown.</p>", contrast->n_groups - ROWS_SHOWN);
     if (contrast->is_baseline && contrast->counts[CHANGE_ONLY_AFTER] > 0)
         MARKUP(page->out, "<p>The baseline has no result for %s jobs, of which %s failed.</p>",
                page_count(page, contrast->counts[CHANGE_ONLY_AFTER]),

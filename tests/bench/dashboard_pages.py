@@ -5,9 +5,11 @@ PYTHONPATH=tests python3 tests/bench/dashboard_pages.py [--scale 10] [SHAPE...]
 """
 
 import argparse
+import contextlib
 import json
 import os
 import re
+import sqlite3
 import statistics
 import subprocess
 import time
@@ -33,7 +35,8 @@ DEFAULTS = {"dtype": "f32", "n": 1, "input": "normal"} | {f"param{i}": "word" fo
 REASON = "'c: ' || job || ' of 4096 elements are wrong, where the data allow no rounding error'"
 DETAIL = {"outputs": [{"name": "c", "wrong": 1, "map": ["#" * 16] * 16, "more": "x" * 500}]}
 SETTINGS = [{"key": key, "values": ["1"]} for key in ("dtype", "n", "input")]
-MATRIX = {"blocks": [{"op": op, "settings": SETTINGS} for op in OPS], "baseline": "name=made-up"}
+MATRIX = {"blocks": [{"op": op, "settings": SETTINGS} for op in OPS]}
+ADD_BASELINE = "UPDATE run SET matrix = json_set(matrix, '$.baseline', 'name=made-up') WHERE id = ?"
 METRICS = dict.fromkeys(("max_abs", "mean_abs", "rmse", "max_rel", "rel_l2", "score"), 0.1)
 TIMING = {"samples_us": [100 + i / 7 for i in range(30)], "launches": 10, "held": True}
 ADD_TIMES = """
@@ -70,7 +73,7 @@ def metrics(n):
 
 
 def fill(farm, shape, runs):
-    """Stops the coordinator first."""
+    """Stops the coordinator first. The last run has the others as its baseline."""
 
     def status(op, place):
         fails = op in shape.failing_ops and place.cublas in shape.failing_releases
@@ -100,6 +103,8 @@ def fill(farm, shape, runs):
             db.execute(ADD_TIMES, (json.dumps(TIMING),))
     history.db.close()
     repeat_run(farm.path / "history.db", 1, runs - 1)
+    with contextlib.closing(sqlite3.connect(farm.path / "history.db")) as db, db:
+        db.execute(ADD_BASELINE, (runs,))
     if shape.bits_change:
         change_digests(farm.path / "history.db", runs)
 
