@@ -20,12 +20,16 @@ struct verdict verdict_of_summary(const struct summary *summary)
                             worse + summary->against[SPEED_SLOWER]};
 }
 
-static int work_out(struct source *source, int64_t run, struct verdict *verdict, struct error *err)
+/* A run that cannot be read, as when it was just pruned, must not cost a list its other runs. It is
+ * then incomplete, and none of its `failures` is excused. */
+static int work_out(struct source *source, int64_t run, int64_t failures, struct verdict *verdict,
+                    struct error *err)
 {
     SCOPED(arena_free) struct arena *arena = arena_new();
     struct summary summary;
+    *verdict = (struct verdict){.status = EXIT_INCOMPLETE, .new_failures = failures};
     if (summary_load(source, run, arena, &summary, err) < 0)
-        return -1;
+        return err->kind == ERR_INPUT ? 0 : -1;
     *verdict = verdict_of_summary(&summary);
     return 0;
 }
@@ -39,12 +43,12 @@ int verdict_of_row(struct source *source, struct query *row, struct verdict *ver
                                 query_int(row, "old_failures"), query_int(row, "regressions")};
     if (stored >= 0 || strcmp(query_text(row, "state"), run_state_names[RUN_QUEUED]) == 0)
         return 0;
-    return work_out(source, query_int(row, "id"), verdict, err);
+    return work_out(source, query_int(row, "id"), query_int(row, "failures"), verdict, err);
 }
 
 int verdict_of_progress(struct source *source, const struct run_progress *run,
                         struct verdict *verdict, struct error *err)
 {
     *verdict = (struct verdict){.status = EXIT_INCOMPLETE};
-    return run->failed > 0 ? work_out(source, run->run, verdict, err) : 0;
+    return run->failed > 0 ? work_out(source, run->run, run->failed, verdict, err) : 0;
 }

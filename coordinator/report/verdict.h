@@ -12,7 +12,8 @@ struct verdict {
 
 /* What verdict_of_row needs of `runs`. */
 #define VERDICT_COLUMNS_SQL \
-    "id, state, verdict, new_failures, known_failures, old_failures, regressions"
+    "id, state, verdict, new_failures, known_failures, old_failures, regressions," \
+    "  (SELECT sum(failed + crashed + timed_out) FROM targets WHERE run = runs.id) AS failures"
 
 struct verdict verdict_of_summary(const struct summary *summary);
 /* The stored verdict, or else the run's as it stands now. */

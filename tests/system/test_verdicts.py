@@ -66,6 +66,17 @@ def test_known_and_old_failures_are_apart_from_new_ones_everywhere(lab):
     assert (group["failures"], group["new_failures"]) == (3, 1)
 
 
+def test_a_run_that_cannot_be_judged_is_incomplete_and_spoils_no_list(lab):
+    farm = lab.farm("--http", "0")
+    history = History(farm)
+    history.add_run(night("fail", "pass"))
+    with history.db as db:
+        db.execute("""UPDATE run SET matrix = '{"baseline": "colour=red"}'""")
+    (listed,) = farm.rows("status --all")
+    assert (listed["verdict"], listed["failed"]) == ("incomplete", 1)
+    assert 'exit_status{name="made-up"} 3' in Dashboard(farm).page("/metrics")
+
+
 def test_an_import_is_judged_anew_and_a_prune_leaves_nothing(lab):
     farm, other = lab.farm(), lab.farm(name="other")
     add_nights(farm)
