@@ -7,9 +7,9 @@
 
 #include "coordinator/report/groups.h"
 
-#define CASES_IN_A_QUERY 48
-#define NEIGHBOURS \
-    12 /* cases that are taken together, since their results share pages of the file */
+#define STRETCHES_IN_A_QUERY 4
+#define LONGEST_STRETCH 16
+#define LEAST_STRETCHES 8 /* within the limit on results */
 /* Passes that an intermittent fault would give more often than this are not evidence. */
 #define MOST_LUCK 0.01
 /* ?1 is the run to blame, or 0. */
@@ -210,7 +210,9 @@ static int blame_cases(struct inquiry *inquiry, const char *case_ids, struct err
         "  max(id * " IS_BLAMED_SQL ") AS blamed_id, sum(iif(status <> 'pass' AND " IS_BLAMED_SQL
         ","
         "    NOT known AND id NOT IN old_failure, 0)) AS blamed_new, min(reason) AS reason "
-        "FROM result AS r WHERE test_case IN (SELECT value FROM json_each(?2))"
+        /* By id, so that each page of the file is read once. */
+        "FROM result AS r WHERE id IN (SELECT id FROM result"
+        "  WHERE test_case IN (SELECT value FROM json_each(?2)))"
         /* Of a user's code, only the build that failed last says anything about where it fails. */
         "  AND (code_hash IS NULL OR code_hash = (SELECT code_hash FROM result"
         "    WHERE test_case = r.test_case AND status IN ('fail', 'crash', 'timeout')"
@@ -248,18 +250,34 @@ static int list_cases(const struct inquiry *inquiry, GArray *cases, struct error
     return query_check(rows, err);
 }
 
+/* So many cases like this one that their results are a small share of what may be read. */
+static guint stretch_length(const struct inquiry *inquiry, int64_t case_id)
+{
+    SCOPED(query_close)
+    struct query *row =
+        QUERY(inquiry->source, "SELECT count(*) AS results FROM result WHERE test_case = ?1",
+              INT_CELL(case_id));
+    int64_t results = query_next(row) ? query_int(row, "results") : 0;
+    int64_t length = inquiry->results_left / LEAST_STRETCHES / MAX(results, 1);
+    return (guint)CLAMP(length, 1, LONGEST_STRETCH);
+}
+
+/* A query takes a few stretches of neighbouring cases, whose results share pages of the file. The
+ * stretches are far apart, so that any first queries stand for all the cases. */
 static int blame_all_cases(struct inquiry *inquiry, struct error *err)
 {
     g_autoptr(GArray) cases = g_array_new(FALSE, FALSE, sizeof(int64_t));
     if (list_cases(inquiry, cases, err) < 0)
         return -1;
     inquiry->blame->cases = cases->len;
-    guint parts = (cases->len + CASES_IN_A_QUERY - 1) / CASES_IN_A_QUERY;
+    guint length = cases->len > 0 ? stretch_length(inquiry, g_array_index(cases, int64_t, 0)) : 1;
+    guint parts =
+        (cases->len + STRETCHES_IN_A_QUERY * length - 1) / (STRETCHES_IN_A_QUERY * length);
     for (guint part = 0; part < parts && inquiry->results_left > 0; part++) {
-        int64_t ids[CASES_IN_A_QUERY];
+        int64_t ids[STRETCHES_IN_A_QUERY * LONGEST_STRETCH];
         size_t count = 0;
-        for (guint first = part * NEIGHBOURS; first < cases->len; first += parts * NEIGHBOURS)
-            for (guint i = first; i < MIN(first + NEIGHBOURS, cases->len); i++)
+        for (guint first = part * length; first < cases->len; first += parts * length)
+            for (guint i = first; i < MIN(first + length, cases->len); i++)
                 ids[count++] = g_array_index(cases, int64_t, i);
         g_autofree char *list = ids_json(ids, count);
         if (blame_cases(inquiry, list, err) < 0)

@@ -46,7 +46,7 @@ struct matcher {
     GHashTable *by_key;
     struct slot *slots, **slots_end;
     struct slot *expected; /* runs of one matrix have their jobs in one order */
-    int64_t shared;        /* results that both sides select */
+    bool wants_older;      /* the run just read has a result that an older one should replace */
 };
 
 static guint key_hash(gconstpointer item)
@@ -205,7 +205,8 @@ static int add_row(struct matcher *matcher, int side, const struct side_run *run
     read_outcome(row, is_wide(matcher, run), &outcome);
     /* A result would always agree with itself, so an older one stands. */
     if (side == BEFORE && holds_result(slot->sides[AFTER], outcome.id)) {
-        matcher->shared++;
+        matcher->contrast->sides_overlap = true;
+        matcher->wants_older = true;
         return 0;
     }
     struct entry **list = &slot->sides[side];
@@ -214,6 +215,7 @@ static int add_row(struct matcher *matcher, int side, const struct side_run *run
         *list = NULL;
     if (!*list || (*list)->outcome.run == run->id)
         append_outcome(list, &outcome, matcher->arena);
+    matcher->wants_older |= side == BEFORE && has_only_disturbed(*list);
     return 0;
 }
 
@@ -221,6 +223,7 @@ static int read_run(struct matcher *matcher, int side, const struct side_run *ru
                     const char *page_key, struct error *err)
 {
     matcher->expected = matcher->slots;
+    matcher->wants_older = false;
     SCOPED(query_close)
     struct query *rows = QUERY_PAGED(matcher->source, page_key, sql, INT_CELL(run->id));
     while (query_next(rows))
@@ -260,11 +263,11 @@ static size_t list_unmatched_cases(const struct matcher *matcher, GString *ids)
     return count;
 }
 
-/* Whether the run's coverage tells which keys the side has in it. An older time may be wanted in
- * place of a disturbed one. */
-static bool coverage_suffices(const struct side *side, const struct side_run *run)
+/* Equal for runs in which the side has the same keys; 0 if that is not known. */
+static void *coverage_of(const struct side *side, const struct side_run *run)
 {
-    return run->coverage != 0 && run->mode == MODE_ACCURACY && !side_tells_cards_apart(side);
+    bool is_known = run->coverage != 0 && !side_tells_cards_apart(side);
+    return GSIZE_TO_POINTER(is_known ? (uint64_t)run->coverage + run->mode : 0);
 }
 
 static int read_side(struct matcher *matcher, int which, const struct side *side,
@@ -278,10 +281,11 @@ static int read_side(struct matcher *matcher, int which, const struct side *side
         return -1;
     bool only_unmatched = which == BEFORE && matcher->contrast->is_baseline;
     /* Nightly runs repeat each other's jobs, and an older one then has nothing to add. */
-    g_autoptr(GHashTable) covered = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GHashTable) covered = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < runs->n_items; i++) {
-        struct side_run *run = &runs->items[i];
-        if (coverage_suffices(side, run) && g_hash_table_contains(covered, &run->coverage))
+        const struct side_run *run = &runs->items[i];
+        void *coverage = coverage_of(side, run);
+        if (g_hash_table_contains(covered, coverage))
             continue;
         size_t wanted = only_unmatched ? list_unmatched_cases(matcher, cases) : SIZE_MAX;
         if (wanted == 0)
@@ -290,12 +294,11 @@ static int read_side(struct matcher *matcher, int which, const struct side *side
         g_autofree char *sql =
             results_sql(which, is_wide(matcher, run), narrows ? environments->str : NULL,
                         by_case ? cases->str : NULL);
-        int64_t shared = matcher->shared;
         /* Pages in the order of jobs would make SQLite read the whole run. */
         if (read_run(matcher, which, run, sql, by_case ? "id" : "job", err) < 0)
             return -1;
-        if (coverage_suffices(side, run) && matcher->shared == shared)
-            g_hash_table_add(covered, &run->coverage);
+        if (coverage && !matcher->wants_older)
+            g_hash_table_add(covered, coverage);
     }
     return 0;
 }
@@ -359,7 +362,6 @@ int matches_load(struct source *source, struct arena *arena, struct contrast *co
         read_side(&matcher, BEFORE, &contrast->before, &before, err) < 0)
         return -1;
     contrast->n_runs_before = before.n_items;
-    contrast->sides_overlap = matcher.shared > 0;
     contrast->after_unfinished =
         side_names_run(&contrast->after) && after.n_items > 0 && !after.items[0].is_finished;
     make_matches(matcher.slots, contrast, arena);

@@ -124,3 +124,16 @@ def test_an_older_run_is_passed_over_only_if_it_has_nothing_to_add(lab):
     assert before == [["r8", "r7", "r3"], ["r4", "r5", None], ["r4", "r5", None]]
     judge(farm)
     assert runs_before() == before
+
+
+def test_a_disturbed_time_gives_way_to_an_older_one_of_the_same_jobs(lab):
+    farm = lab.farm()
+    history = History(farm)
+    for _ in range(3):
+        history.add_run(night("pass"))
+    with history.db as db:
+        db.execute("UPDATE run SET mode = 'perf'")
+        db.execute("UPDATE result SET time_us = iif(run = 1, 100, 200), disturbed = run = 2")
+    judge(farm)
+    (match,) = farm.rows("compare name=made-up 3", status=1)
+    assert (match["change"], match["before"]) == ("slower", "r1")
