@@ -1,9 +1,12 @@
 #include "coordinator/import/operands.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "coordinator/import/array_file.h"
+#include "coordinator/import/cautions.h"
 #include "schema/base/file.h"
+#include "schema/base/log.h"
 #include "schema/base/text.h"
 
 struct resolver {
@@ -12,6 +15,7 @@ struct resolver {
     GPtrArray *blobs;
     struct block *blocks; /* the matrix's new ones */
     size_t n_blocks;
+    GHashTable *cautions; /* that were logged */
     struct error *err;
 };
 
@@ -47,6 +51,19 @@ static bool names_a_file(const char *value)
     return value[0] == '@' && !sha256_is_valid(value + 1);
 }
 
+static struct value_range range_of(const struct array_file *file)
+{
+    struct value_range range = {0};
+    int64_t count = array_shape_values(&file->shape);
+    for (int64_t i = 0; i < count; i++) {
+        if (isfinite(file->values[i]))
+            range.largest = MAX(range.largest, fabs(file->values[i]));
+        else
+            range.nonfinite++;
+    }
+    return range;
+}
+
 static const struct operand_blob *load(struct resolver *resolver, const char *value)
 {
     const char *path = path_with_home(value + strlen("@"), resolver->arena);
@@ -61,6 +78,7 @@ static const struct operand_blob *load(struct resolver *resolver, const char *va
     struct operand_blob *blob =
         blobs_add(resolver->blobs, path, array_encode(&file->shape, file->values));
     blob->shape = file->shape;
+    blob->range = range_of(file);
     blob->dtype = file->dtype;
     return blob;
 }
@@ -185,6 +203,17 @@ static int set_dtype(struct resolver *resolver, struct binding *binding,
     return 0;
 }
 
+static void log_cautions(struct resolver *resolver, const struct binding *binding,
+                         const struct operand_blob *blob)
+{
+    const struct setting *dtypes =
+        settings_find(binding->block.settings, binding->n_written, "dtype");
+    g_auto(GStrv) cautions = cautions_of_operand(blob, binding->op, dtypes);
+    for (char **caution = cautions; *caution; caution++)
+        if (g_hash_table_add(resolver->cautions, g_strdup(*caution)))
+            log_note("%s", *caution);
+}
+
 static int bind_file(struct resolver *resolver, struct binding *binding, size_t position,
                      const struct param *param)
 {
@@ -193,11 +222,12 @@ static int bind_file(struct resolver *resolver, struct binding *binding, size_t 
     if (!blob)
         return -1;
     setting->values[0] = arena_printf(resolver->arena, "@%s", blob->sha256);
-    if (set_shape(resolver, binding, param, blob->shape) == 0 &&
-        set_dtype(resolver, binding, blob) == 0)
-        return 0;
-    return error_prefix(resolver->err, "%s (%" G_GINT64_FORMAT " x %" G_GINT64_FORMAT ", %s)",
-                        blob->path, blob->shape.rows, blob->shape.cols, blob->dtype);
+    if (set_shape(resolver, binding, param, blob->shape) < 0 ||
+        set_dtype(resolver, binding, blob) < 0)
+        return error_prefix(resolver->err, "%s (%" G_GINT64_FORMAT " x %" G_GINT64_FORMAT ", %s)",
+                            blob->path, blob->shape.rows, blob->shape.cols, blob->dtype);
+    log_cautions(resolver, binding, blob);
+    return 0;
 }
 
 /* Files may differ in shape, so each choice of them gets a block of its own. */
@@ -278,7 +308,9 @@ static int resolve_patterns(struct resolver *resolver, struct matrix *matrix)
 int operands_resolve(struct matrix *matrix, const struct catalog *catalog, GPtrArray *blobs,
                      struct arena *arena, struct error *err)
 {
-    struct resolver resolver = {.catalog = catalog, .arena = arena, .blobs = blobs, .err = err};
+    g_autoptr(GHashTable) cautions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct resolver resolver = {
+        .catalog = catalog, .arena = arena, .blobs = blobs, .cautions = cautions, .err = err};
     if (resolve_blocks(&resolver, matrix) < 0)
         return -1;
     guint n_needed = blobs->len;

@@ -63,7 +63,8 @@ static struct cell rounded(struct query *row, const char *column)
     return REAL_CELL(g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.3g", value), NULL));
 }
 
-static int print_metrics(const struct text_report *report, int64_t run, struct error *err)
+static int print_metrics(const struct text_report *report, const struct summary *summary,
+                         struct error *err)
 {
     static const char *const columns[] = {"result",  "case",     "on",   "status",        "output",
                                           "max_abs", "mean_abs", "rmse", "expected_rmse", "score"};
@@ -71,22 +72,42 @@ static int print_metrics(const struct text_report *report, int64_t run, struct e
     struct query *rows = QUERY(
         report->source,
         "SELECT ?2 || 'r' || r.id AS label, case_key, device || '/' || stack AS place, status,"
-        "  o.* FROM results AS r LEFT JOIN outputs AS o ON o.result = r.id "
+        "  target, o.* FROM results AS r LEFT JOIN outputs AS o ON o.result = r.id "
         "WHERE run = ?1 ORDER BY job, position",
-        INT_CELL(run), TEXT_CELL(report->id_prefix));
+        INT_CELL(summary->run), TEXT_CELL(report->id_prefix));
     fputc('\n', report->out);
     struct printer *printer =
         printer_new(report->out, FORMAT_TABLE, columns, G_N_ELEMENTS(columns));
     while (query_next(rows)) {
         g_autofree char *key = shorten_hashes(query_text(rows, "case_key"));
+        const struct target_counts *target = summary_target(summary, query_int(rows, "target"));
+        g_autofree char *place =
+            g_strchomp(g_strjoin(" ", query_text(rows, "place"), target->variables, NULL));
         printer_row(printer,
-                    (struct cell[]){query_cell(rows, "label"), TEXT_CELL(key),
-                                    query_cell(rows, "place"), query_cell(rows, "status"),
-                                    query_cell(rows, "name"), rounded(rows, "max_abs"),
-                                    rounded(rows, "mean_abs"), rounded(rows, "rmse"),
-                                    rounded(rows, "expected_rmse"), rounded(rows, "score")});
+                    (struct cell[]){query_cell(rows, "label"), TEXT_CELL(key), TEXT_CELL(place),
+                                    query_cell(rows, "status"), query_cell(rows, "name"),
+                                    rounded(rows, "max_abs"), rounded(rows, "mean_abs"),
+                                    rounded(rows, "rmse"), rounded(rows, "expected_rmse"),
+                                    rounded(rows, "score")});
     }
     printer_finish(printer);
+    return query_check(rows, err);
+}
+
+/* Such a pass says that the library rightly refused, or passed a NaN on; not that it is accurate.
+ */
+static int print_unmeasured(const struct text_report *report, int64_t run, struct error *err)
+{
+    SCOPED(query_close)
+    struct query *rows =
+        QUERY(report->source,
+              "SELECT r.id, method FROM results AS r JOIN outputs AS o ON o.result = r.id "
+              "WHERE run = ?1 AND status = 'pass' GROUP BY job HAVING count(rmse) = 0",
+              INT_CELL(run));
+    while (query_next(rows))
+        print_line(report->out, TONE_WARNING,
+                   "%sr%" G_GINT64_FORMAT " passed with no finite output to measure (method: %s)",
+                   report->id_prefix, query_int(rows, "id"), query_text(rows, "method"));
     return query_check(rows, err);
 }
 
@@ -259,7 +280,8 @@ int text_report_summary(const struct text_report *report, const struct summary *
     if (is_timed && timing_report_summary(report, summary->run, err) < 0)
         return -1;
     if (!is_timed && total->jobs <= SMALL_RUN_JOBS && counts_checked(total) > 0 &&
-        print_metrics(report, summary->run, err) < 0)
+        (print_metrics(report, summary, err) < 0 ||
+         print_unmeasured(report, summary->run, err) < 0))
         return -1;
     print_groups(report, summary);
     if (summary->groups.n_items > 0 && print_bisections(report, summary->run, err) < 0)
