@@ -126,8 +126,8 @@ int main(int argc, char **argv)
         &command_daemon,     &command_join,         &command_doctor,      &command_stack_add,
         &command_stack_list, &command_stack_remove, &command_stack_fetch, &command_stack_releases,
     };
-    static const struct command_set set = {
-        .program = "gpufarm-agent",
+    const struct command_set set = {
+        .program = program_invocation_short_name, /* `gpufarm` hands some commands over */
         .summary = "Runs a farm's jobs on this host.",
         .commands = commands,
         .n_commands = G_N_ELEMENTS(commands),

@@ -154,7 +154,7 @@ static int fail_not_kept(const struct registry *registry, const char *name, stru
     size_t n_names = 0;
     for (size_t i = 0; i < registry->n_entries; i++) {
         const struct entry *entry = &registry->entries[i];
-        if (entry_is_kept(entry))
+        if (entry_is_kept(entry) && text_find(entry->name, names, n_names) < 0)
             names[n_names++] = entry->name;
         else if (strcmp(entry->name, name) == 0)
             return fail(

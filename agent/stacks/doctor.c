@@ -1,14 +1,21 @@
 /* `doctor`: whether this host can run jobs, and if not, why not and what to do. */
+#include <errno.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
 #include "agent/stacks/commands.h"
 #include "agent/stacks/inventory.h"
+#include "agent/stacks/sources.h"
 #include "schema/base/log.h"
 #include "schema/base/rows.h"
 #include "schema/base/text.h"
 #include "schema/stack/files.h"
 #include "schema/stack/fit.h"
+#include "schema/stack/python.h"
 #include "schema/stack/variables.h"
 
 #define BYTES_PER_GIB (1024.0 * 1024 * 1024)
+#define LEAST_FREE_BYTES (1 << 20) /* what a small run adds to the history's log */
 
 enum finding { FINDING_OK, FINDING_NOTE, FINDING_PROBLEM, FINDINGS };
 static const char *const finding_names[FINDINGS] = {"ok", "note", "problem"};
@@ -27,6 +34,39 @@ static void report(struct checkup *checkup, enum finding finding, const char *su
                            TEXT_CELL(detail)};
     printer_row(checkup->printer, cells);
     checkup->problems += finding == FINDING_PROBLEM;
+}
+
+static void check_home(struct checkup *checkup, const struct home *home)
+{
+    struct statvfs disk;
+    const char *trouble = NULL;
+    if (access(home->path, W_OK) < 0 || statvfs(home->path, &disk) < 0)
+        trouble = g_strerror(errno);
+    else if (disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < LEAST_FREE_BYTES)
+        trouble = "its disk is full";
+    if (trouble)
+        report(checkup, FINDING_PROBLEM, "home",
+               arena_printf(checkup->arena,
+                            "%s cannot be written: %s; mend that, or set GPUFARM_HOME", home->path,
+                            trouble));
+    else
+        report(checkup, FINDING_OK, "home",
+               arena_printf(checkup->arena, "%s%s", home->path,
+                            home->on_network ? ", on a network disk" : ""));
+}
+
+static void check_settings(struct checkup *checkup, const struct home *home)
+{
+    struct config config;
+    struct settings settings;
+    struct error why;
+    int rc = config_load(home, NULL, checkup->arena, &config, &why);
+    if (rc == 0) {
+        settings_adopt(&config);
+        rc = settings_read(&settings, checkup->arena, &why);
+    }
+    if (rc < 0)
+        report(checkup, FINDING_PROBLEM, "settings", why.text);
 }
 
 static void check_device(struct checkup *checkup, const struct device *device)
@@ -93,6 +133,11 @@ static void check_stack(struct checkup *checkup, const struct stack *stack,
         return;
     }
     g_autofree char *versions = stack_versions(stack);
+    if (python_is_all_of(stack)) {
+        report(checkup, FINDING_OK, subject,
+               arena_printf(arena, "%s in %s; for Python tests only", versions, stack->python));
+        return;
+    }
     g_autofree char *folder = g_path_get_dirname(stack_main_library(stack)->path);
     report(checkup, FINDING_OK, subject,
            arena_printf(arena, "%s in %s%s", versions, folder,
@@ -155,8 +200,8 @@ static int run_doctor(const struct invocation *call, struct error *err)
     const struct host *host = inventory_host(inventory);
     struct checkup checkup = {host, printer_new(stdout, format, columns, G_N_ELEMENTS(columns)),
                               arena, 0};
-    report(&checkup, FINDING_OK, "home",
-           arena_printf(arena, "%s%s", home->path, home->on_network ? ", on a network disk" : ""));
+    check_home(&checkup, home);
+    check_settings(&checkup, home);
     for (size_t i = 0; i < host->n_devices; i++)
         check_device(&checkup, &host->devices[i]);
     for (size_t i = 0; i < host->n_stacks; i++) {

@@ -6,6 +6,7 @@
 
 #include "agent/stacks/catalogue.h"
 #include "agent/stacks/probing.h"
+#include "schema/base/child.h"
 #include "schema/base/clock.h"
 #include "schema/base/text.h"
 #include "schema/stack/files.h"
@@ -119,11 +120,23 @@ static void add_stack(struct host *host, const struct entry *entry, struct probe
     ARENA_APPEND(arena, host, stacks, stack);
 }
 
+/* Without the runner every probe fails, which would read as a broken driver. */
+static int check_runner(struct error *err)
+{
+    g_autofree char *runner = program_path(PROGRAM_RUNNER);
+    if (g_file_test(runner, G_FILE_TEST_IS_EXECUTABLE))
+        return 0;
+    return fail(err, ERR_HOST,
+                "%s is missing; the programs need their whole tree, so install it or link to them, "
+                "and do not copy them alone",
+                runner);
+}
+
 struct inventory *inventory_take(const struct home *home, enum inventory_scope scope,
                                  struct error *err)
 {
     g_autofree char *cache = home_folder(home, CACHE_FOLDER, err);
-    if (!cache)
+    if (!cache || check_runner(err) < 0)
         return NULL;
     struct inventory *inventory = g_new0(struct inventory, 1);
     struct arena *arena = inventory->arena = arena_new();

@@ -95,10 +95,10 @@ static enum backend choose_backend(const struct spec *specs, size_t n_specs, boo
     return usual_backend(stations);
 }
 
-static int add_named(const char *name, const struct stations *stations, struct arena *arena,
-                     struct bisection_stacks *stacks, struct error *err)
+static int add_named(const char *name, bool of_python, const struct stations *stations,
+                     struct arena *arena, struct bisection_stacks *stacks, struct error *err)
 {
-    g_autoptr(GPtrArray) known = stack_names(stations, stacks->backend, true);
+    g_autoptr(GPtrArray) known = stack_names(stations, stacks->backend, of_python);
     const char *const *names = (const char *const *)known->pdata;
     size_t before = stacks->pins.n_items;
     for (guint i = 0; i < known->len; i++) {
@@ -108,6 +108,9 @@ static int add_named(const char *name, const struct stations *stations, struct a
     }
     if (stacks->pins.n_items > before)
         return 0;
+    g_autoptr(GPtrArray) any = stack_names(stations, stacks->backend, true);
+    if (g_ptr_array_find_with_equal_func(any, name, g_str_equal, NULL))
+        return python_fail_no_library(name, err);
     return fail_unknown(err,
                         arena_printf(arena, "no host with the device has the %s stack",
                                      backend_names[stacks->backend]),
@@ -147,8 +150,9 @@ int bisection_stacks_resolve(const struct specs *specs, const struct stations *s
     *stacks = (struct bisection_stacks){
         .backend = choose_backend(parsed, specs->n_items, specs->of_python, stations)};
     for (const struct spec *spec = parsed; spec < parsed + specs->n_items; spec++) {
-        if ((spec->n_terms > 0 ? add_releases(spec, stations, arena, stacks, err)
-                               : add_named(spec->name, stations, arena, stacks, err)) < 0)
+        if ((spec->n_terms > 0
+                 ? add_releases(spec, stations, arena, stacks, err)
+                 : add_named(spec->name, specs->of_python, stations, arena, stacks, err)) < 0)
             return -1;
     }
     return 0;

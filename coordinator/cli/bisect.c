@@ -251,6 +251,11 @@ static int open_subject(const struct invocation *call, struct subject *subject, 
         subject->client = client_open_bisection(call, word, &subject->bisection, err);
         return subject->client ? 0 : -1;
     }
+    if (word_is_run(word))
+        return fail(err, ERR_INPUT,
+                    "%s is a run, and a bisection takes one result, such as r4711; `gpufarm show "
+                    "%s --results` lists them",
+                    word, word);
     struct bisect_request request;
     subject->runs_here = option_given(call, "local");
     if (read_options(call, &request, err) < 0 ||

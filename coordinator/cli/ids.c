@@ -85,6 +85,12 @@ static bool parse_lettered_id(const char *text, char letter, int64_t *id)
     return g_ascii_tolower(*text) == letter && parse_id(text + 1, id);
 }
 
+bool word_is_run(const char *word)
+{
+    int64_t id;
+    return parse_id(skip_local(word), &id) || g_ascii_strcasecmp(skip_local(word), "last") == 0;
+}
+
 bool word_is_id(const char *word, char letter)
 {
     int64_t id;

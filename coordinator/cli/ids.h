@@ -17,6 +17,7 @@ struct client *client_open_bisection(const struct invocation *call, const char *
                                      int64_t *bisection, struct error *err);
 /* Whether the word is this letter and an id, in either history. */
 bool word_is_id(const char *word, char letter);
+bool word_is_run(const char *word);
 
 /* Makes `run` what `last` means. */
 int last_run_store(const struct client *client, int64_t run, struct error *err);

@@ -106,7 +106,12 @@ int agent_start(const char *session, pid_t *agent, struct error *err)
 {
     g_autofree char *program = program_path(PROGRAM_AGENT);
     const char *const argv[] = {program, "--private", session, NULL};
-    return spawn(argv, leave_process_group, STDERR_FILENO, agent, err);
+    /* GLib closes in the child the descriptor that it is given, even if that is standard error. */
+    int log_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int rc = spawn(argv, leave_process_group, log_fd, agent, err);
+    if (log_fd >= 0)
+        close(log_fd);
+    return rc;
 }
 
 int agent_check(pid_t *agent, struct error *err)

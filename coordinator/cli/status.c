@@ -32,7 +32,7 @@ static const char *join_texts(const char *const *texts, size_t count, const char
 static int print_queue(struct client *client, const struct status_reply *status,
                        enum row_format format, struct error *err)
 {
-    static const char *const columns[] = {"run",  "name",   "submitted_by", "state",
+    static const char *const columns[] = {"id",   "name",   "submitted_by", "state",
                                           "jobs", "done",   "failed",       "known",
                                           "old",  "leased", "blocked"};
     struct source *source = client_source(client, err);

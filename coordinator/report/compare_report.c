@@ -190,6 +190,13 @@ void compare_report_limits_of_times(FILE *out, const struct contrast *contrast)
                    contrast->disturbed);
 }
 
+static void print_empty_side(FILE *out, const struct side *side)
+{
+    print_line(out, TONE_WARNING,
+               "%s selects no result that can be compared; `gpufarm status --all` lists the runs",
+               side->text);
+}
+
 static void print_gaps(FILE *out, const struct contrast *contrast)
 {
     int64_t only_before = contrast->counts[CHANGE_ONLY_BEFORE];
@@ -204,6 +211,12 @@ static void print_gaps(FILE *out, const struct contrast *contrast)
     if (contrast->counts[CHANGE_ERROR] > 0)
         print_line(out, TONE_WARNING, "not compared: %" PRId64 " ended in an error in %s",
                    contrast->counts[CHANGE_ERROR], contrast->after.text);
+    if (contrast->matched == 0 && !contrast->sides_overlap && contrast->counts[CHANGE_ERROR] == 0) {
+        if (only_before == 0)
+            print_empty_side(out, &contrast->before);
+        if (only_after == 0)
+            print_empty_side(out, &contrast->after);
+    }
     if (contrast->after_unfinished)
         print_line(out, TONE_WARNING, "some jobs of %s have no result", contrast->after.text);
     compare_report_limits_of_times(out, contrast);

@@ -92,9 +92,14 @@ static int add_spec(const struct planner *planner, const char *text, struct name
 {
     if (!spec_has_releases(text)) {
         const char *name = resolve_spec(planner, text);
-        if (name)
-            add_name(planner->scratch, names, name);
-        return name ? 0 : -1;
+        if (!name)
+            return -1;
+        if (planner->n_hosts > 0 && is_named(name) &&
+            !fleet_has_stack(planner, name, BACKEND_CPU) &&
+            !fleet_has_stack(planner, name, BACKEND_CUDA))
+            return python_fail_no_library(name, planner->err);
+        add_name(planner->scratch, names, name);
+        return 0;
     }
     struct spec spec;
     struct pins pins;

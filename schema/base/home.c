@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "schema/base/file.h"
 #include "schema/base/text.h"
 
 static bool is_network_file_system(unsigned long type)
@@ -81,8 +82,9 @@ struct home *home_open_at(const char *path, struct error *err)
 char *home_locate(void)
 {
     const char *chosen = g_getenv("GPUFARM_HOME");
-    if (!text_empty(chosen))
-        return g_strdup(chosen);
+    SCOPED(arena_free) struct arena *arena = arena_new();
+    if (!text_empty(chosen)) /* a quoted value, or a service's, has had no shell to expand it */
+        return g_strdup(path_with_home(chosen, arena));
     return g_build_filename(g_get_user_data_dir(), "gpufarm", g_get_host_name(), NULL);
 }
 
@@ -139,7 +141,8 @@ int home_lock(const struct home *home, const char *name, struct error *err)
         close(fd);
     if (cause == EWOULDBLOCK)
         return fail(err, ERR_REFUSED, "another %s is running in %s", name, home->path);
-    return fail(err, ERR_HOST, "cannot lock %s/run/%s: %s", home->path, file, g_strerror(cause));
+    return fail(err, ERR_HOST, "cannot lock %s/run/%s: %s; mend that, or set GPUFARM_HOME",
+                home->path, file, g_strerror(cause));
 }
 
 /* Through the folder's descriptor, since a socket's path may have only 107 bytes. */

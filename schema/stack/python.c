@@ -39,3 +39,12 @@ bool python_is_all_of(const struct stack *stack)
 {
     return !text_empty(stack->python) && stack->n_libraries == 0;
 }
+
+int python_fail_no_library(const char *name, struct error *err)
+{
+    return fail(
+        err, ERR_INPUT,
+        "the stack %s is a Python environment with no libcublas.so or libopenblas.so, so it "
+        "runs only Python tests; `gpufarm stack list` shows what each stack holds",
+        name);
+}

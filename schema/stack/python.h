@@ -17,3 +17,5 @@ bool python_keeps_own_libraries(const struct stack *stack);
 bool python_needs_no_stack(const char *name, const struct device *device);
 /* Whether it is an environment with no library for its back end, of use to nothing but Python. */
 bool python_is_all_of(const struct stack *stack);
+/* Fails because the stack of this name is such an environment, and the work is not Python. */
+int python_fail_no_library(const char *name, struct error *err);

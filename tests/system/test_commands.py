@@ -225,3 +225,20 @@ def test_the_catalog_lists_what_can_be_run(home):
     assert all(row["cases"] > 0 for row in home.rows("suites"))
     home.lab.write("mine.yaml", home.gpufarm("suites smoke").stdout)
     assert home.rows(f"run smoke {CPU} --dry-run") == home.rows(f"run mine.yaml {CPU} --dry-run")
+
+
+def test_a_mistake_in_the_agents_settings_is_named_by_run_and_doctor(lab, home):
+    lab.write("home/agent.conf", "[agent]\nidle_tim = 3s\n")
+    assert "idle_tim" in home.gpufarm(f"run gemm n=4 {CPU}", status=3).stderr
+    (row,) = [row for row in home.rows("doctor", status=1) if row["check"] == "settings"]
+    assert "idle_tim" in row["detail"]
+
+
+@pytest.mark.parametrize("run", ["2", "last"])
+def test_bisect_tells_a_run_from_a_result(history, run):
+    assert f"show {run} --results" in history.gpufarm("bisect", run, status=2).stderr
+
+
+def test_a_small_runs_metrics_name_each_results_variables(home):
+    printed = home.gpufarm(f"run gemm n=4 {CPU} --env OPENBLAS_NUM_THREADS=1,2").stdout
+    assert re.findall(r"cpu/system (\S+)", printed) == [f"OPENBLAS_NUM_THREADS={n}" for n in (1, 2)]

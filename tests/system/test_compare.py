@@ -246,3 +246,11 @@ def test_a_user_compares_and_gates_on_a_farm(lab, farm):
     user.gpufarm(submit, "--baseline", "last", status=0)
     assert len(user.rows("compare 1 2 --all")) == 2250
     assert "local run" in user.gpufarm("compare 1 local:1", status=2).stderr
+
+
+def test_a_side_that_selects_nothing_is_named(home):
+    home.gpufarm(f"run {GEMMS}")
+    for sides in "label:branch=mian last", "last label:branch=mian":
+        lines = home.gpufarm(f"compare {sides}", status=3).stdout.splitlines()
+        (line,) = [line for line in lines if "selects no result" in line]
+        assert line.startswith("label:branch=mian ")

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import venv
 from pathlib import Path
 
 import pytest
@@ -223,3 +224,30 @@ def test_a_probe_that_someone_kills_does_not_break_its_stack(lab, home):
     rows = json.loads(home.run(agent, "stack list --format json").stdout)
     assert list(lab.path.glob("killed-*"))
     assert {row["problem"] for row in rows} == {None}
+
+
+def test_an_environment_with_no_library_serves_only_python(home, lab):
+    venv.create(lab.path / "env", symlinks=True)
+    home.gpufarm("stack add bare env")
+    details = {row["check"]: row["detail"] for row in home.rows("doctor")}
+    assert details["stack bare (cpu)"].endswith("env/bin/python3; for Python tests only")
+    for command in "run gemm n=4 --stack bare", "bisect gemm n=4 --stack system,bare --device cpu":
+        assert "runs only Python tests" in home.gpufarm(command, status=2).stderr
+    assert home.gpufarm("stack remove other", status=2).stderr.endswith("choose from bare\n")
+
+
+def test_usage_names_the_program_that_was_typed(home):
+    assert "usage: gpufarm stack add NAME DIR" in home.gpufarm("stack add", status=2).stderr
+
+
+def test_programs_that_were_copied_alone_do_not_blame_the_driver(home, lab):
+    shutil.copytree(PREFIX / "bin", lab.path / "copy/bin")
+    (lab.path / "copy/lib").symlink_to(PREFIX / "lib")
+    for command in "doctor", "run gemm n=4":
+        printed = home.run(lab.path / "copy/bin/gpufarm", command, status=3).stderr
+        assert "copy/libexec/gpufarm/gpufarm-runner is missing" in printed
+
+
+def test_a_tilde_in_the_homes_name_is_the_users_folder(home, lab):
+    rows = home.rows("doctor", env={"HOME": str(lab.path), "GPUFARM_HOME": "~/state"})
+    assert rows[0]["detail"] == str(lab.path / "state")

@@ -87,7 +87,7 @@ def test_a_run_that_nobody_can_start_says_why(user):
     run = int(user.gpufarm(BLOCKED).stdout)
 
     def reason():
-        return {row["run"]: row["blocked"] for row in user.rows("status")}[run]
+        return {row["id"]: row["blocked"] for row in user.rows("status")}[run]
 
     assert "A100" in wait_for(reason, "the run to be blocked")
     user.gpufarm(f"cancel {run}")
