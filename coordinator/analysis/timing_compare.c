@@ -48,13 +48,13 @@ static int find_shared_runs(struct judge *judge, const struct contrast *contrast
 }
 
 /* Looks for the newest run, of those that both sides select, in which the match's environments and
- * code took turns. */
+ * code took turns. The + keeps SQLite from searching the whole range of runs for each `b`. */
 static int judge_paired(const struct judge *judge, struct match *match, struct error *err)
 {
     static const char sql[] =
         "SELECT a.run, a.timing AS earlier, b.timing AS later, a.time_us AS before_us,"
         "  b.time_us AS after_us "
-        "FROM result AS a CROSS JOIN result AS b ON b.test_case = a.test_case AND b.run = a.run "
+        "FROM result AS a CROSS JOIN result AS b ON b.test_case = a.test_case AND b.run = +a.run "
         "WHERE a.test_case = ?1 AND a.run BETWEEN ?2 AND ?3 AND a.id <> b.id"
         "  AND a.time_us IS NOT NULL AND b.time_us IS NOT NULL AND NOT a.disturbed"
         "  AND (a.environment, a.code_hash) IS (SELECT environment, code_hash FROM result WHERE id "
