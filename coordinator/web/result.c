@@ -98,7 +98,7 @@ static void write_map(struct page *page, const json_t *output)
                 MARKUP(page->out, "M%zu.05 %zu.05h.9v.9h-.9z", column, row);
     }
     MARKUP(page->out,
-           "\"/></svg><figcaption>%" PRId64 " × %" PRId64 " elements</figcaption></figure>",
+           "\"/></svg><figcaption>%" PRId64 " by %" PRId64 " elements</figcaption></figure>",
            integer_at(output, "shape", 0), integer_at(output, "shape", 1));
 }
 

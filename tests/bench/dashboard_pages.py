@@ -7,12 +7,14 @@ PYTHONPATH=tests python3 tests/bench/dashboard_pages.py [--scale 10] [SHAPE...]
 import argparse
 import contextlib
 import json
+import multiprocessing
 import os
 import re
 import sqlite3
 import statistics
 import subprocess
 import time
+from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 from ageing import change_digests, repeat_run
@@ -129,10 +131,10 @@ def time_pages(farm, runs, failure):
     print(f"  the coordinator's peak: {usage(farm.server.pid).peak_mebibytes:.0f} MiB")
 
 
-def time_command(farm, title, *words):
+def time_command(env, title, *words):
     started_s = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([GPUFARM, *words], env=farm.env, **quiet)
+    process = subprocess.Popen([GPUFARM, *words], env=env, **quiet)
     _, status, used = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode in (0, 1, 3), words
@@ -141,21 +143,21 @@ def time_command(farm, title, *words):
     print(f"  {title[:44]:44} {wall_ms:7.0f} ms, CPU {cpu_ms:7.0f} ms, {peak:4.0f} MiB", flush=True)
 
 
-def time_commands(farm, runs, failure):
+def time_commands(env, runs, failure):
     commands = [f"show {runs}", f"explain r{failure}", "status --all", f"blame {runs}", "blame"]
     commands += [f"compare 1 {runs}", f"compare 1 {runs} --all --format csv"]
     commands += [f"compare name=made-up {runs}", "compare device=P100 device=T4", "trends"]
     commands += [f"report {runs} --{kind} -" for kind in ("html", "junit", "markdown")]
     for command in commands:
-        time_command(farm, command, *command.split())
+        time_command(env, command, *command.split())
 
 
-def time_sql(farm):
+def time_sql(env):
     for view in VIEWS:
-        time_command(farm, f"count of {view}", "sql", f"SELECT count(*) FROM {view}")
+        time_command(env, f"count of {view}", "sql", f"SELECT count(*) FROM {view}")
     recipes = (ROOT / "docs/sql-recipes.md").read_text()
     for title, sql in re.findall(r"^## (.+?)\n.*?```sql\n(.*?)```", recipes, re.M | re.S):
-        time_command(farm, title, "sql", sql, "--format", "csv")
+        time_command(env, title, "sql", sql, "--format", "csv")
 
 
 def measure_shape(shape, scale):
@@ -168,8 +170,10 @@ def measure_shape(shape, scale):
         unjudged = "SELECT count(*) FROM runs WHERE verdict IS NULL"
         wait_for(lambda: farm.value(unjudged) == 0, "every run's verdict")
         time_pages(farm, runs, failure)
-        time_commands(farm, runs, failure)
-        time_sql(farm)
+        # A child's peak memory starts at its parent's, so a small process starts the commands.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as starter:
+            starter.submit(time_commands, farm.env, runs, failure).result()
+            starter.submit(time_sql, farm.env).result()
 
 
 def main():

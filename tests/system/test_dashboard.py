@@ -58,7 +58,7 @@ def walk_from_the_grid(farm, browser):
     browser.follow(".grid td.bad a")
     assert re.fullmatch(r"Result r\d+ fail", *browser.texts("h1"))
     assert "n=19" in browser.texts("h1 + p code")[0]
-    assert browser.texts("figure:has(svg.map path[d^=M])") == ["8 × 19 elements"]
+    assert browser.texts("figure:has(svg.map path[d^=M])") == ["8 by 19 elements"]
     assert str(farm.lab.path / "s2/libopenblas.so.0") in browser.texts("td code")
     browser.follow("a[href*=bisection-]")
     assert HEADLINE in browser.texts(".verdict")[0]
