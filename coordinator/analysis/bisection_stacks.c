@@ -111,10 +111,10 @@ static int add_named(const char *name, bool of_python, const struct stations *st
     g_autoptr(GPtrArray) any = stack_names(stations, stacks->backend, true);
     if (g_ptr_array_find_with_equal_func(any, name, g_str_equal, NULL))
         return python_fail_no_library(name, err);
-    return fail_unknown(err,
-                        arena_printf(arena, "no host with the device has the %s stack",
-                                     backend_names[stacks->backend]),
-                        name, names, known->len);
+    return stack_fail_unknown(err,
+                              arena_printf(arena, "no host with the device has the %s stack",
+                                           backend_names[stacks->backend]),
+                              name, names, known->len);
 }
 
 static int add_releases(const struct spec *spec, const struct stations *stations,

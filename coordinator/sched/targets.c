@@ -83,7 +83,7 @@ static const char *resolve_spec(const struct planner *planner, const char *spec)
         return known.items[found];
     if (planner->n_hosts == 0)
         return spec;
-    error_set_unknown(planner->err, "no host has the stack", spec, known.items, known.n_items);
+    stack_fail_unknown(planner->err, "no host has the stack", spec, known.items, known.n_items);
     return NULL;
 }
 

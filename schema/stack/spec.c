@@ -42,6 +42,16 @@ int stack_name_check(const char *name, struct error *err)
     return 0;
 }
 
+int stack_fail_unknown(struct error *err, const char *what, const char *name,
+                       const char *const *known, size_t n_known)
+{
+    if (!version_is_valid(name))
+        return fail_unknown(err, what, name, known, n_known);
+    return fail(err, ERR_INPUT,
+                "%s \"%s\"; each release needs its library's name, as in cublas@12.4,cublas@12.6",
+                what, name);
+}
+
 bool spec_has_releases(const char *text)
 {
     return strchr(text, '@') != NULL;

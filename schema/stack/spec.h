@@ -59,6 +59,9 @@ bool spec_matches(const char *text, const char *stack);
 
 /* Whether `stack add` may give a stack this name. */
 int stack_name_check(const char *name, struct error *err);
+/* As fail_unknown, for a stack's name. */
+int stack_fail_unknown(struct error *err, const char *what, const char *name,
+                       const char *const *known, size_t n_known);
 
 /* The releases of one host, or of many, in any order and with repeats. */
 struct releases {

@@ -242,3 +242,9 @@ def test_bisect_tells_a_run_from_a_result(history, run):
 def test_a_small_runs_metrics_name_each_results_variables(home):
     printed = home.gpufarm(f"run gemm n=4 {CPU} --env OPENBLAS_NUM_THREADS=1,2").stdout
     assert re.findall(r"cpu/system (\S+)", printed) == [f"OPENBLAS_NUM_THREADS={n}" for n in (1, 2)]
+
+
+@pytest.mark.parametrize("command", ["run", "bisect"])
+def test_a_bare_version_as_a_stack_gets_the_cure(history, command):
+    refusal = history.gpufarm(f"{command} gemm n=4 {CPU} --stack system,0.3.23", status=2).stderr
+    assert '"0.3.23"; each release needs its library' in refusal
