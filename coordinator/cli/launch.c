@@ -71,9 +71,9 @@ static int fail_with_last_line(const char *log_path, off_t size_before, int wait
 
 static void set_aside_if_long(const char *log_path)
 {
-    g_autofree char *older = g_strconcat(log_path, ".1", NULL);
+    g_autofree char *aside = g_strconcat(log_path, ".1", NULL);
     if (file_size(log_path) > MOST_LOG_BYTES)
-        rename(log_path, older);
+        rename(log_path, aside);
 }
 
 int coordinator_start(const struct home *home, struct error *err)
