@@ -637,13 +637,17 @@ class _Call:
             exposed, was_held = self.run_exposed(sizes, hold_us)
             if was_held:
                 break
-        else:
+        if self.stream_card():
             self.run_stalled(sizes)
         if _forms(first) != _forms(exposed):
             raise _Misbehaved(f"the kernel gave {_forms(first)}, and then {_forms(exposed)}")
         self.run_guarded(sizes, {k: copy for k, copy in first.items() if copy == exposed[k]})
         self.demand_unchanged(before, self.download_watched())
         return first, exposed
+
+    def stream_card(self) -> _Card | None:
+        """The card, if the kernel's framework lets its stream be reached."""
+        return _active_card() if self.kinds & {"torch", "cupy"} else None
 
     def download_watched(self) -> dict[int, _Copy]:
         return {key: _download(array) for key, (_, array) in self.watched.items()}
@@ -692,7 +696,7 @@ class _Call:
         _assign(late, (0 if _is_whole(_dtype_of(array)) else math.nan for array in late))
         _wait_for_device()
         with _poisoned_memory(sizes, _POISON):
-            if card := _active_card() if self.kinds & {"torch", "cupy"} else None:
+            if card := self.stream_card():
                 card.hold(card.stream(self.kinds), hold_us)
                 card.call("cuEventRecord", card.event(0), card.stream(self.kinds))
                 card.hold(card.stream(self.kinds), _LAUNCH_HOLD_US)  # for its last launch to start
@@ -703,12 +707,13 @@ class _Call:
         _wait_for_device()
         copies = _download_all(outputs)
         _demand_settled(_download_all(early), copies)
-        if not was_held:  # it will be called again
+        if card:  # its stream is put to more tests
             _spoil(_writable(array for k, array in outputs.items() if k not in self.input_views))
         return copies, was_held
 
     def run_stalled(self, sizes: list[int]) -> None:
-        """A call that waits on the host outlasts any hold, and may then leave work elsewhere."""
+        """A short kernel on another stream can win its race with the copy of the outputs, or be
+        launched after a wait that outlasts any hold. Here it has not even started."""
         with _poisoned_memory(sizes, _POISON), _open_card().stalled():
             outputs = {k: array for k, array in self.outputs().items() if _is_on_stream(array)}
             early = {name: _download(array) for name, array in outputs.items()}
@@ -743,8 +748,8 @@ class _Call:
         return {"samples_us": samples_us[turn["warmups"] :], "held": False}
 
     def time(self, turn: dict[str, Any]) -> dict[str, Any]:
-        card = _active_card()
-        if not card or "jax" in self.kinds or not self.kinds & {"torch", "cupy"}:
+        card = self.stream_card()
+        if not card or "jax" in self.kinds:
             return self.time_on_host(turn)  # there is no stream to put events on
         stream, laps = card.stream(self.kinds), turn["warmups"] + turn["launches"]
         card.event(2 * laps)

@@ -20,6 +20,7 @@ RUNS = {
     "triton": [EXAMPLES / "test_triton_softmax.py", "bug=no,yes"],
     "impl": ["attention", f"impl=@{EXAMPLES}/attention_impl.py", "dtype=f16,bf16", "n=256,1000"],
     "torch": [f"{KERNELS}:test_torch", f"fault=none,joined,waits,{FAULTS}"],
+    "brief": [f"{KERNELS}:test_torch", "fault=brief", "n=4", "seed=0..9"],
     "held": [f"{KERNELS}:test_held", "fault=none,stale,input"],
     "compiled": [f"{KERNELS}:test_compiled"],
     "cupy": [f"{KERNELS}:test_cupy", "fault=none,stale"],
@@ -77,6 +78,11 @@ def test_faults_of_memory_and_streams_are_caught(homes):
     assert found["overrun"].startswith("fail the kernel wrote outside the array that it made at")
     for fault in "unjoined", "early", "after_wait":
         assert found[fault].startswith("fail") and "another stream" in found[fault]
+
+
+def test_the_shortest_kernel_that_is_never_joined_is_always_caught(homes):
+    rows = homes["brief"].sql("SELECT status, flaky FROM results")
+    assert rows == [{"status": "fail", "flaky": 0}] * 10
 
 
 def test_what_a_kernel_holds_is_guarded(homes):
