@@ -6,7 +6,10 @@
 
 The runner starts this file in the interpreter under test. It calls the user's functions and hands
 their arrays over; metrics and verdicts are the runner's. agent/runner/interpreter.h has the
-protocol.
+protocol. A user needs only the first of its parts:
+
+    the interface; arrays; the arrays that a function or an object holds; the card; poison and guard
+    bytes; calling the code under test; a test's parts; serving the runner; modules and packages
 """
 
 from __future__ import annotations
@@ -1093,6 +1096,9 @@ def _classify(cause: BaseException) -> tuple[str, str]:
         return "error", f"{_describe(cause)}; {cure}"
     is_hosts = isinstance(cause, MemoryError) or "OutOfMemory" in type(cause).__name__
     return "error" if is_hosts else "fail", _describe(cause)
+
+
+# Modules and packages
 
 
 def _package_folders() -> list[str]:
