@@ -62,6 +62,7 @@ static int cuda_wait(struct engine *engine, struct error *err)
 {
     const struct cuda_driver *driver = &cuda_of(engine)->driver;
     CUresult status = driver->cuCtxSynchronize();
+    launcher_note_idle(engine);
     if (status == CUDA_SUCCESS)
         return 0;
     const char *name = cuda_error_name(driver, status);
@@ -120,9 +121,9 @@ static int attach(struct cuda *cuda, const char *uuid, struct error *err)
 
 struct engine *cuda_open(const struct device *device, const struct stack *stack, struct error *err)
 {
-    static const struct engine_functions functions = {cuda_allocate, cuda_release, cuda_upload,
-                                                      cuda_download, cuda_clear,   launcher_run,
-                                                      cuda_wait,     cuda_close};
+    static const struct engine_functions functions = {cuda_allocate,  cuda_release, cuda_upload,
+                                                      cuda_download,  cuda_clear,   launcher_run,
+                                                      launcher_flush, cuda_wait,    cuda_close};
 #define CUDA_CALL_OF(name) &cuda_call_##name,
     static const struct call *const calls[] = {BUILTIN_OPS(CUDA_CALL_OF)};
 

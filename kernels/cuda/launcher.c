@@ -13,12 +13,20 @@ static const char *const ptx_texts[] = {
 #include "kernels/cuda/ptx.inc"
 };
 
+struct launch {
+    CUfunction function;
+    unsigned blocks;
+    CUdeviceptr table;
+    int n_tasks;
+};
+
 struct launcher {
     CUmodule modules[G_N_ELEMENTS(ptx_texts)];
     int major;             /* of the card's compute capability */
     GHashTable *functions; /* from a struct kernel to its CUfunction */
     char *ring, *device_ring;
-    size_t ring_used;
+    size_t ring_used, ring_sent;
+    GArray *pending; /* of struct launch, whose tasks are in the ring and not yet sent */
 };
 
 static void launcher_close(struct engine *engine, void *state)
@@ -31,6 +39,7 @@ static void launcher_close(struct engine *engine, void *state)
     driver->cuMemFreeHost(launcher->ring);
     driver->cuMemFree_v2((CUdeviceptr)launcher->device_ring);
     g_hash_table_unref(launcher->functions);
+    g_array_unref(launcher->pending);
     g_free(launcher);
 }
 
@@ -39,6 +48,7 @@ static void *launcher_open(struct engine *engine, struct error *err)
     const struct cuda_driver *driver = &cuda_of(engine)->driver;
     struct launcher *launcher = g_new0(struct launcher, 1);
     launcher->functions = g_hash_table_new(NULL, NULL);
+    launcher->pending = g_array_new(FALSE, FALSE, sizeof(struct launch));
     void *ring = NULL;
     CUdeviceptr device_ring = 0;
     bool opened =
@@ -112,10 +122,41 @@ static int64_t write_tasks(struct launcher *launcher, const struct task *const *
     return blocks;
 }
 
+static const struct cuda_service service = {launcher_open, launcher_close};
+
+int launcher_flush(struct engine *engine, struct error *err)
+{
+    struct cuda *cuda = cuda_of(engine);
+    struct launcher *launcher = cuda_service(engine, &service, err);
+    if (!launcher)
+        return -1;
+    size_t first = launcher->ring_sent;
+    launcher->ring_sent = launcher->ring_used;
+    int rc = CUDA_CALL(&cuda->driver, err, cuMemcpyHtoDAsync_v2,
+                       (CUdeviceptr)(launcher->device_ring + first), launcher->ring + first,
+                       launcher->ring_used - first, cuda->stream);
+    for (guint i = 0; i < launcher->pending->len && rc == 0; i++) {
+        struct launch *launch = &g_array_index(launcher->pending, struct launch, i);
+        rc = CUDA_CALL(&cuda->driver, err, cuLaunchKernel, launch->function, launch->blocks, 1, 1,
+                       BLOCK_THREADS, 1, 1, 0, cuda->stream,
+                       (void *[]){&launch->table, &launch->n_tasks}, NULL);
+    }
+    g_array_set_size(launcher->pending, 0);
+    return rc;
+}
+
+void launcher_note_idle(struct engine *engine)
+{
+    struct launcher *launcher = g_hash_table_lookup(cuda_of(engine)->services, &service);
+    if (!launcher)
+        return;
+    launcher->ring_used = launcher->ring_sent = 0;
+    g_array_set_size(launcher->pending, 0); /* which only a failure leaves behind */
+}
+
 int launcher_run(struct engine *engine, const struct task *const *tasks, size_t n_tasks,
                  struct error *err)
 {
-    static const struct cuda_service service = {launcher_open, launcher_close};
     struct cuda *cuda = cuda_of(engine);
     const struct cuda_driver *driver = &cuda->driver;
     const struct kernel *kernel = tasks[0]->kernel;
@@ -127,18 +168,16 @@ int launcher_run(struct engine *engine, const struct task *const *tasks, size_t 
     size_t bytes =
         aligned(n_tasks * sizeof(struct device_task)) + n_tasks * aligned(kernel->args_size);
     if (bytes > RING_BYTES - launcher->ring_used) {
-        if (CUDA_CALL(driver, err, cuStreamSynchronize, cuda->stream) < 0)
+        if (launcher_flush(engine, err) < 0 ||
+            CUDA_CALL(driver, err, cuStreamSynchronize, cuda->stream) < 0)
             return -1;
-        launcher->ring_used = 0;
+        launcher_note_idle(engine);
     }
     CUdeviceptr table = (CUdeviceptr)(launcher->device_ring + launcher->ring_used);
-    const char *written = launcher->ring + launcher->ring_used;
     int64_t blocks = write_tasks(launcher, tasks, n_tasks);
     if (blocks > INT32_MAX)
         return fail(err, ERR_HOST, "%s needs more blocks than one launch may have", kernel->name);
-    int count = (int)n_tasks;
-    if (CUDA_CALL(driver, err, cuMemcpyHtoDAsync_v2, table, written, bytes, cuda->stream) < 0)
-        return -1;
-    return CUDA_CALL(driver, err, cuLaunchKernel, function, (unsigned)blocks, 1, 1, BLOCK_THREADS,
-                     1, 1, 0, cuda->stream, (void *[]){&table, &count}, NULL);
+    struct launch launch = {function, (unsigned)blocks, table, (int)n_tasks};
+    g_array_append_val(launcher->pending, launch);
+    return 0;
 }

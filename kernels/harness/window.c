@@ -150,7 +150,7 @@ int window_queue(struct window *window, enum phase phase, struct error *err)
             if (left[i].count > longest.count)
                 longest = left[i];
         if (!longest.first)
-            return 0;
+            return window->engine->functions->flush(window->engine, err);
         size_t count = 0;
         for (size_t i = window->n_launched; i < window->n_slots; i++) {
             if (!left[i].first || left[i].first->kernel != longest.first->kernel)

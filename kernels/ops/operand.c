@@ -29,14 +29,16 @@ struct operand {
 static struct tensor widened(struct tensor tensor)
 {
     tensor = tensor_flattened(tensor);
-    int64_t ratio = dtype_size(DTYPE_C128) / dtype_size(tensor.dtype);
-    if (tensor.extent.rows % ratio != 0 || tensor.col_step % ratio != 0 ||
-        tensor.batch_step % ratio != 0 || (uintptr_t)tensor.data % sizeof(double) != 0)
+    if (tensor.extent.batch == 1)
+        tensor.batch_step = 0;
+    int64_t size = dtype_size(tensor.dtype), widest = dtype_size(DTYPE_C128);
+    if (tensor.extent.rows * size % widest != 0 || tensor.col_step * size % widest != 0 ||
+        tensor.batch_step * size % widest != 0 || (uintptr_t)tensor.data % sizeof(double) != 0)
         return tensor;
     tensor.dtype = DTYPE_C128;
-    tensor.extent.rows /= ratio;
-    tensor.col_step /= ratio;
-    tensor.batch_step /= ratio;
+    tensor.extent.rows = tensor.extent.rows * size / widest;
+    tensor.col_step = tensor.col_step * size / widest;
+    tensor.batch_step = tensor.batch_step * size / widest;
     return tensor;
 }
 

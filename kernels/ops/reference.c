@@ -5,7 +5,6 @@
 /* A product of fewer multiplications than this gets the full reference everywhere. */
 #define LEAST_SCREENED_WORK 0x1p27
 #define SAMPLED_TILES 32
-#define LEAST_SCREENED_COLS 4
 #define SUSPECT_WORKERS 256 /* enough to fill a GPU, and few enough to cost nothing when idle */
 #define LEAST_SCREENED_TILES (4 * SAMPLED_TILES)
 
@@ -96,15 +95,15 @@ static int64_t screened_group_cols(const struct trial *trial, const struct produ
                                    struct extent tiles)
 {
     struct extent extent = claim->got.extent;
+    extent.cols = MAX(extent.cols, TILE_COLS); /* a thinner tile takes a GPU nearly as long */
     double work = (double)extent_volume(extent) * claim->product.left.extent.cols;
     bool is_linear = claim->product.activation == ACTIVATION_NONE;
     /* The screen has one threshold, under which a whole row or matrix of small elements could be
      * wrong. */
     if (trial->has_own_data || trial->has_graded_data)
         return 0;
-    if (work < LEAST_SCREENED_WORK || extent_volume(tiles) < LEAST_SCREENED_TILES ||
-        extent.cols < LEAST_SCREENED_COLS || !is_linear || dtype_is_fp8(claim->got.dtype) ||
-        trial->verdict.limit_override > 0)
+    if (work < LEAST_SCREENED_WORK || extent_volume(tiles) < LEAST_SCREENED_TILES || !is_linear ||
+        dtype_is_fp8(claim->got.dtype) || trial->verdict.limit_override > 0)
         return 0;
     bool is_noisy = claim->got.dtype == DTYPE_BF16 || claim->arithmetic.accumulator == DTYPE_F16 ||
                     claim->arithmetic.splits > 0;

@@ -96,8 +96,10 @@ PORTABLE void compute_tile(const struct multiplication &multiplication, struct p
     constexpr int unrolled_terms = WIDE ? 2 : 8;
     GPU_SHARED line_group<Shape::down> left[Shape::terms][Shape::rows / Shape::down];
     GPU_SHARED line_group<Shape::across> right[Shape::terms][patches_across];
+    /* Checked tiles leave whole warps idle beside a thin result; stored ones read less this way. */
     constexpr int patches_down = Shape::rows / Shape::down;
-    const int down = thread_index() % patches_down, across = thread_index() / patches_down;
+    const int down = SIZES ? thread_index() % patches_down : thread_index() / patches_across;
+    const int across = SIZES ? thread_index() / patches_down : thread_index() % patches_across;
     const int64_t first_row = tile.row * Shape::rows + down * Shape::down;
     const int64_t first_col = tile.col * Shape::cols + across * Shape::across;
     const int rows = (int)int_min(Shape::down, multiplication.left.lines - first_row);
