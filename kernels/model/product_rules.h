@@ -92,6 +92,16 @@ PORTABLE void expectation_allow_stores(struct expectation *want, const struct pr
         expectation_store_early(want, addends.bias, out);
 }
 
+/* For a reference that is not finite, though no term is NaN. If finite terms can overflow a double,
+ * the order of the sum decides what it becomes; and if each of them fits, it may stay finite. */
+PORTABLE enum latitude latitude_past_doubles(const struct multiplication *multiplication)
+{
+    double term = multiplication->left.range->max_value * multiplication->right.range->max_value;
+    if (real_is_finite(term * (double)multiplication->left.terms))
+        return LATITUDE_NONE;
+    return real_is_finite(term) ? LATITUDE_ANY : LATITUDE_NONFINITE;
+}
+
 PORTABLE struct expectation product_expectation(const struct check_tiles_args *args,
                                                 struct place at, const struct dot *re,
                                                 const struct dot *im)
@@ -124,6 +134,8 @@ PORTABLE struct expectation product_expectation(const struct check_tiles_args *a
         want.latitude = dtype_is_integer(arithmetic->accumulator) || !real_is_finite(sum.total)
                             ? LATITUDE_ANY
                             : LATITUDE_NONFINITE;
+    else if (sum.total == REAL_INFINITY)
+        want.latitude = latitude_past_doubles(multiplication);
     expectation_allow_stores(&want, product, addends, args->comparison.got.dtype);
     expectation_activate(&want, product->activation);
     return want;

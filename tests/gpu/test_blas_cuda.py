@@ -1,6 +1,13 @@
 """The BLAS operations on a real card."""
 
+import shutil
+import subprocess
+from pathlib import Path
+
 import pytest
+
+from support.building import plugin_command
+from support.tools import unavailable
 
 INPUTS = "input=normal,uniform,ones,exact,constant,graded,nan,inf,subnormal,huge"
 
@@ -65,3 +72,18 @@ def test_coarse_sums_pass_their_tightened_limits(home):
 def test_a_long_norm_is_held_to_under_5_percent(home):
     home.gpufarm("run nrm2 dtype=f32,c64 n=30000000 input=normal,uniform,constant,ones")
     assert home.sql("select distinct method from results") == [{"method": "full"}]
+
+
+def test_one_element_of_a_screened_output_is_found(lab, home):
+    if not shutil.which("nvcc"):
+        unavailable("nvcc is not on PATH")
+    source = Path(__file__).with_name("nudged_gemm.cu")
+    subprocess.run(plugin_command(source, lab.path / "libnudged.so"), check=True)
+    shapes = "m=4101 n=3,1030 k=1100 seed=0..12"
+    home.gpufarm(f"run gemm impl=@libnudged.so dtype=f64,f32,f16,bf16 {shapes}", status=1)
+    rows = home.sql(
+        "select distinct json_extract(params, '$.seed') > 0 as is_nudged, status, "
+        "json_extract(detail, '$.outputs[0].wrong') as wrong, method like 'screened%' as screened "
+        "from results order by 1"
+    )
+    assert [tuple(row.values()) for row in rows] == [(0, "pass", None, 1), (1, "fail", 1, 1)]

@@ -206,6 +206,11 @@ def test_a_solution_that_rightly_overflows_is_no_failure(lab, home):
     assert sorted(row["status"] for row in results) == ["pass", "unsupported"]
 
 
+def test_terms_that_overflow_a_double_may_give_either_infinity(lab, home):
+    save(lab, "vast.npy", 1e200 * np.random.default_rng(0).standard_normal((40, 40)))
+    home.gpufarm(f"run gemm a=@vast.npy b=@vast.npy dtype=f64 {CPU}")
+
+
 def test_a_small_last_matrix_of_a_large_batch_is_checked_in_full(lab, home):
     a = np.random.default_rng(0).standard_normal((2, 400, 500), np.float32)
     a[1] *= 1e-9

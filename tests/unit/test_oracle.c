@@ -274,7 +274,8 @@ static void an_oracle_that_did_not_run_gives_no_verdict(void **state)
     assert_succeeds(canary_check(bench->window, &err), err);
 }
 
-/* Unlike cases share launches on a GPU. Together or alone, each must give the same bits. */
+/* Unlike cases share launches on a GPU. Together, in groups or alone, each must give the same bits.
+ */
 static void cases_in_one_window_do_not_disturb_each_other(void **state)
 {
     static const char *const keys[] = {"gemm n=5 beta=2 lda=9", "gemm n=40 k=3 dtype=bf16",
@@ -284,8 +285,10 @@ static void cases_in_one_window_do_not_disturb_each_other(void **state)
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         alone[i] = run_model(bench, keys[i], (struct model){0});
     window_clear(bench->window);
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         case_add(bench->window, keys[i], &modelled_call);
+        assert_true(i != 1 || window_launch(bench->window));
+    }
     window_run(bench->window);
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         struct result together = window_result(bench->window, i, 0);
