@@ -75,7 +75,7 @@ struct engine *cpu_open(const struct stack *stack, struct error *err)
 {
     static const struct engine_functions functions = {cpu_allocate, cpu_release, cpu_copy,
                                                       cpu_copy,     cpu_clear,   cpu_run,
-                                                      cpu_wait,     cpu_wait,    cpu_close};
+                                                      cpu_run,      cpu_wait,    cpu_close};
 #define CPU_CALL(name) &cpu_call_##name,
     static const struct call *const calls[] = {BUILTIN_OPS(CPU_CALL)};
 

@@ -123,7 +123,7 @@ struct engine *cuda_open(const struct device *device, const struct stack *stack,
 {
     static const struct engine_functions functions = {cuda_allocate,  cuda_release, cuda_upload,
                                                       cuda_download,  cuda_clear,   launcher_run,
-                                                      launcher_flush, cuda_wait,    cuda_close};
+                                                      launcher_stage, cuda_wait,    cuda_close};
 #define CUDA_CALL_OF(name) &cuda_call_##name,
     static const struct call *const calls[] = {BUILTIN_OPS(CUDA_CALL_OF)};
 

@@ -124,7 +124,7 @@ static int64_t write_tasks(struct launcher *launcher, const struct task *const *
 
 static const struct cuda_service service = {launcher_open, launcher_close};
 
-int launcher_flush(struct engine *engine, struct error *err)
+static int launch_pending(struct engine *engine, struct error *err)
 {
     struct cuda *cuda = cuda_of(engine);
     struct launcher *launcher = cuda_service(engine, &service, err);
@@ -154,8 +154,8 @@ void launcher_note_idle(struct engine *engine)
     g_array_set_size(launcher->pending, 0); /* which only a failure leaves behind */
 }
 
-int launcher_run(struct engine *engine, const struct task *const *tasks, size_t n_tasks,
-                 struct error *err)
+int launcher_stage(struct engine *engine, const struct task *const *tasks, size_t n_tasks,
+                   struct error *err)
 {
     struct cuda *cuda = cuda_of(engine);
     const struct cuda_driver *driver = &cuda->driver;
@@ -168,7 +168,7 @@ int launcher_run(struct engine *engine, const struct task *const *tasks, size_t 
     size_t bytes =
         aligned(n_tasks * sizeof(struct device_task)) + n_tasks * aligned(kernel->args_size);
     if (bytes > RING_BYTES - launcher->ring_used) {
-        if (launcher_flush(engine, err) < 0 ||
+        if (launch_pending(engine, err) < 0 ||
             CUDA_CALL(driver, err, cuStreamSynchronize, cuda->stream) < 0)
             return -1;
         launcher_note_idle(engine);
@@ -180,4 +180,10 @@ int launcher_run(struct engine *engine, const struct task *const *tasks, size_t 
     struct launch launch = {function, (unsigned)blocks, table, (int)n_tasks};
     g_array_append_val(launcher->pending, launch);
     return 0;
+}
+
+int launcher_run(struct engine *engine, const struct task *const *tasks, size_t n_tasks,
+                 struct error *err)
+{
+    return launcher_stage(engine, tasks, n_tasks, err) < 0 ? -1 : launch_pending(engine, err);
 }

@@ -44,9 +44,7 @@ static int cuda_hold(struct stopwatch *base, struct error *err)
     const struct task *task = &(struct task){.kernel = &kernel_hold,
                                              .args = &(struct hold_args){watch->latch, HOLD_POLLS},
                                              .extent = extent_of(1, 1, 1)};
-    if (engine->functions->run(engine, &task, 1, err) < 0)
-        return -1;
-    return engine->functions->flush(engine, err);
+    return engine->functions->run(engine, &task, 1, err);
 }
 
 static bool cuda_release(struct stopwatch *base)

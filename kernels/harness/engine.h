@@ -16,8 +16,9 @@ struct engine_functions {
     /* Queues tasks that have one kernel, and do not depend on each other. */
     int (*run)(struct engine *engine, const struct task *const *tasks, size_t n_tasks,
                struct error *err);
-    /* Follows any calls of `run`, whose tasks need not be in the stream until then. */
-    int (*flush)(struct engine *engine, struct error *err);
+    /* The same, but the tasks may be held back until the next `run`, which must follow. */
+    int (*stage)(struct engine *engine, const struct task *const *tasks, size_t n_tasks,
+                 struct error *err);
     /* Waits for the stream. After a failure the engine is lost: ERR_REFUSED says that the work
      * killed it, and ERR_HOST that the card did. */
     int (*wait)(struct engine *engine, struct error *err);

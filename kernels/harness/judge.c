@@ -5,15 +5,11 @@
 /* Whether each tally holds this trial's nonce, and was fed from every place of its tasks. */
 static bool tasks_ran(const struct trial *trial)
 {
-    for (int phase = 0; phase < PHASES; phase++)
-        for (const struct task *task = trial->tasks[phase].first; task; task = task->next)
-            if (task->meter.tally)
-                task->meter.tally->visited -= (uint64_t)extent_volume(task->extent);
-    for (int phase = 0; phase < PHASES; phase++)
-        for (const struct task *task = trial->tasks[phase].first; task; task = task->next)
-            if (task->meter.tally &&
-                (task->meter.tally->visited != 0 || task->meter.tally->nonce != trial->nonce))
-                return false;
+    for (size_t i = 0; i < trial->n_duties; i++)
+        trial->duties[i].tally->visited -= trial->duties[i].places;
+    for (size_t i = 0; i < trial->n_duties; i++)
+        if (trial->duties[i].tally->visited != 0 || trial->duties[i].tally->nonce != trial->nonce)
+            return false;
     return true;
 }
 

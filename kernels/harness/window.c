@@ -140,17 +140,18 @@ int window_queue(struct window *window, enum phase phase, struct error *err)
 {
     struct task_list left[MAX_WINDOW_TRIALS];
     const struct task *launch[MAX_WINDOW_TRIALS];
+    const struct engine_functions *functions = window->engine->functions;
+    size_t tasks_left = 0;
     for (size_t i = window->n_launched; i < window->n_slots; i++) {
         const struct trial *trial = &window->slots[i].trial;
         left[i] = trial->stopped ? (struct task_list){0} : trial->tasks[phase];
+        tasks_left += left[i].count;
     }
-    for (;;) {
+    while (tasks_left > 0) {
         struct task_list longest = {0};
         for (size_t i = window->n_launched; i < window->n_slots; i++)
             if (left[i].count > longest.count)
                 longest = left[i];
-        if (!longest.first)
-            return window->engine->functions->flush(window->engine, err);
         size_t count = 0;
         for (size_t i = window->n_launched; i < window->n_slots; i++) {
             if (!left[i].first || left[i].first->kernel != longest.first->kernel)
@@ -159,9 +160,12 @@ int window_queue(struct window *window, enum phase phase, struct error *err)
             left[i].first = left[i].first->next;
             left[i].count--;
         }
-        if (window->engine->functions->run(window->engine, launch, count, err) < 0)
+        tasks_left -= count;
+        if ((tasks_left ? functions->stage : functions->run)(window->engine, launch, count, err) <
+            0)
             return -1;
     }
+    return 0;
 }
 
 static int clear_new_records(struct window *window, struct error *err)

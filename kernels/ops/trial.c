@@ -116,6 +116,9 @@ void trial_reduce(struct trial *trial, const struct kernel *kernel, const void *
         list->first = task;
     list->last = task;
     list->count++;
+    if (meter.tally)
+        ARENA_APPEND(arena, trial, duties,
+                     ((struct duty){meter.tally, (uint64_t)extent_volume(extent)}));
 }
 
 void trial_run(struct trial *trial, const struct kernel *kernel, const void *args,

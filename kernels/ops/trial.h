@@ -41,6 +41,12 @@ struct task_list {
     size_t count;
 };
 
+/* How many places a task must report to its tally. */
+struct duty {
+    struct tally *tally;
+    uint64_t places;
+};
+
 enum phase { PHASE_BEFORE, PHASE_AFTER, PHASES };
 
 /* An output whose elements are compared one by one. */
@@ -65,6 +71,9 @@ struct trial {
     uint64_t nonce;
     enum phase phase;
     struct task_list tasks[PHASES];
+    struct duty
+        *duties; /* side by side, since the tasks have left the cache when they are judged */
+    size_t n_duties;
     struct operand *operands; /* the last that was made; they form a list */
     struct check *checks;
     size_t n_checks;

@@ -83,7 +83,7 @@ static int open_bench(void **state)
     struct bench *bench = *state = g_new0(struct bench, 1);
     bench->cpu = cpu_bench_engine();
     bench->functions = *bench->cpu->functions;
-    bench->functions.run = run_unless_skipped;
+    bench->functions.run = bench->functions.stage = run_unless_skipped;
     bench->engine = *bench->cpu;
     bench->engine.functions = &bench->functions;
     bench->window = window_new(&bench->engine, &err);
