@@ -2,11 +2,15 @@
 
 #include <sys/mman.h>
 
+#include "schema/base/text.h"
+
 #define KEPT_BYTES ((size_t)512 << 20)
+#define CORE_VARIABLE "OPENBLAS_CORETYPE"
 
 struct cpu {
     struct engine engine;
     void *openblas;
+    const char *other_core; /* whose kernels OpenBLAS took, if they are not those asked for */
 };
 
 /* Only the pages that are touched take memory, so a huge leading dimension costs little. */
@@ -71,6 +75,18 @@ static void cpu_close(struct engine *engine)
     g_free(engine);
 }
 
+/* OpenBLAS passes over a core type that it lacks in silence. A result would then vouch for kernels
+ * that never ran. */
+static const char *find_other_core(void *openblas)
+{
+    const char *wanted = g_getenv(CORE_VARIABLE);
+    if (!openblas || text_empty(wanted))
+        return NULL;
+    const char *(*core_name)(void) =
+        (const char *(*)(void))library_function(openblas, "openblas_get_corename");
+    return core_name && g_ascii_strcasecmp(core_name(), wanted) != 0 ? core_name() : NULL;
+}
+
 struct engine *cpu_open(const struct stack *stack, struct error *err)
 {
     static const struct engine_functions functions = {cpu_allocate, cpu_release, cpu_copy,
@@ -86,19 +102,27 @@ struct engine *cpu_open(const struct stack *stack, struct error *err)
     struct cpu *cpu = g_new(struct cpu, 1);
     *cpu = (struct cpu){{&functions, calls, .window_jobs = 1, .kept_bytes = KEPT_BYTES,
                          .least_threads = 1, .maps_sparsely = true},
-                        openblas};
+                        openblas,
+                        find_other_core(openblas)};
     return &cpu->engine;
 }
 
 any_function cpu_routine(struct engine *engine, const char *name, enum dtype dtype,
                          struct error *err)
 {
+    const struct cpu *cpu = (struct cpu *)engine;
+    if (cpu->other_core) {
+        error_set(err, ERR_UNSUPPORTED,
+                  "this OpenBLAS has no kernels for " CORE_VARIABLE "=%s, and would use %s's",
+                  g_getenv(CORE_VARIABLE), cpu->other_core);
+        return NULL;
+    }
     char symbol[64] = {dtype_letter(dtype)};
     any_function routine = NULL;
-    if (symbol[0] && ((struct cpu *)engine)->openblas) {
+    if (symbol[0] && cpu->openblas) {
         g_strlcat(symbol, name, sizeof symbol);
         g_strlcat(symbol, "_", sizeof symbol);
-        routine = library_function(((struct cpu *)engine)->openblas, symbol);
+        routine = library_function(cpu->openblas, symbol);
     }
     if (!routine)
         error_set(err, ERR_UNSUPPORTED, "OpenBLAS has no %s for %s", name, dtype_names[dtype]);

@@ -108,3 +108,9 @@ def test_contradictions_are_refused(home, case, message):
 def test_a_case_too_large_for_the_device_is_an_error_at_once(home):
     done = home.gpufarm(f"run gemm n=2147483647 batch=2147483647 {CPU}", status=3)
     assert "of memory" in done.stdout + done.stderr
+
+
+def test_a_core_type_that_openblas_passes_over_is_not_a_pass(home):
+    results = home.rows(f"run gemm n=8 {CPU} --env OPENBLAS_CORETYPE=nehalem,Nehalam", status=3)
+    assert [row["status"] for row in results] == ["pass", "unsupported"]
+    assert "no kernels for OPENBLAS_CORETYPE=Nehalam" in results[1]["reason"]
