@@ -50,7 +50,7 @@ test-dist: dist
 	GPUFARM_PREFIX=$(DIST) $(PYTEST) tests/packaging
 
 GPU_SCRIPTS := test-gpu bench-gpu
-GPU_TEST_FILES := pyproject.toml tests/conftest.py $(wildcard tests/support/*.py tests/bench/*.py) \
+GPU_TEST_FILES := pyproject.toml tests/conftest.py $(wildcard tests/support/*.py tests/bench/*.py tests/bench/*.cu) \
 	$(shell find tests/gpu -type f -not -name '*.pyc' 2>/dev/null)
 DIST_FILES := $(addprefix $(DIST)/,$(INSTALLED) $(GPU_TEST_HELPERS:$(BUILD)/%=%) \
 	$(GPU_TEST_PROGRAMS:$(BUILD)/%=%) $(addprefix share/gpufarm/,$(GPU_SCRIPTS) $(GPU_TEST_FILES)))

@@ -6,11 +6,10 @@
 #include "schema/timing/ratio.h"
 
 /* A turn is short, so that the clocks are much the same for the next job's. */
-#define TURN_US 500
+#define TURN_US 1000
 #define LAUNCH_OVERHEAD_US 40 /* mostly for emptying the cache */
 #define WARMED_UNDER_US 2000  /* a longer call is its own warm-up */
-#define ROUNDS_PER_BLANK 3
-#define TRIAL_TURNS 2 /* the first may load code, and wakes the card */
+#define TRIAL_TURNS 2         /* the first may load code, and wakes the card */
 
 #define LEAST_ROUNDS 12
 #define LEAST_PAIRED_ROUNDS 16
@@ -29,8 +28,6 @@ struct contender {
     const struct environment *environment;
     struct timing timing;
     double trial_us;
-    double *blanks_us;
-    size_t n_blanks_us;
 };
 
 struct turns {
@@ -93,7 +90,7 @@ static bool is_tight(const struct contender *contender)
     struct interval interval = median_interval(timing->samples_us, timing->n_samples_us);
     enum backend backend = contender->environment->device.backend;
     return log(interval.high / interval.low) <=
-           margins_for(backend, interval.low, ONE_PROCESS).smallest;
+           margins_for(backend, interval.low, CODE_BIAS_US).smallest;
 }
 
 /* Reports compare a job with the first, and with the same case on other stacks. */
@@ -157,7 +154,8 @@ static void plan_turn(struct turns *turns)
         .warmups = !is_trial && contender->trial_us < WARMED_UNDER_US,
         .launches = turns->stage == SAMPLE ? contender->timing.launches : 1,
         .placement = (int64_t)turns->round,
-        .times_blank = turns->lease->n_parts > 1 && turns->round % ROUNDS_PER_BLANK == 0,
+        .counts_kernels = is_trial && turns->round == TRIAL_TURNS - 1 && turns->lease->n_parts > 1,
+        .times_blanks = contender->timing.kernels > 0,
         .holds_stream = is_trial || contender->timing.held,
         .reads_sensors = turns->stage == SENSE,
     };
@@ -264,25 +262,29 @@ void turns_note_stranger(struct turns *turns)
     turns->disturbed = true;
 }
 
+/* In whole nanoseconds, so that the history holds short numbers. */
+static double sample_of(const double *launches_us, size_t count)
+{
+    const double ns_per_us = 1000;
+    return ceil(trimmed_mean(launches_us, count).value * ns_per_us) / ns_per_us;
+}
+
 static void take_turn(struct turns *turns, struct contender *contender, const struct timing *turn,
                       size_t n_own)
 {
     struct timing *timing = &contender->timing;
-    double sample_us = trimmed_mean(turn->samples_us, turn->n_samples_us).value;
-    if (turn->blank_us > 0) {
-        ARENA_APPEND(turns->arena, contender, blanks_us, turn->blank_us);
-        timing->blank_us = trimmed_mean(contender->blanks_us, contender->n_blanks_us).value;
-    }
+    double sample_us = sample_of(turn->samples_us, turn->n_samples_us);
     if (turns->stage == TRY) {
         contender->trial_us = turns->round ? MIN(contender->trial_us, sample_us) : sample_us;
         timing->held |= turn->held;
-        timing->chained = turns->round ? timing->chained && turn->chained : turn->chained;
+        timing->kernels = turn->kernels;
         timing->flops = turn->flops;
         timing->bytes = turn->bytes;
     } else if (turns->stage == SAMPLE) {
-        /* Whole nanoseconds, so that the history holds short numbers. */
-        const double ns_per_us = 1000;
-        ARENA_APPEND(turns->arena, timing, samples_us, ceil(sample_us * ns_per_us) / ns_per_us);
+        ARENA_APPEND(turns->arena, timing, samples_us, sample_us);
+        if (turn->n_blanks_us > 0)
+            ARENA_APPEND(turns->arena, timing, blanks_us,
+                         sample_of(turn->blanks_us, turn->n_blanks_us));
     } else {
         turns->sensors =
             *(struct sensors *)record_copy(&sensors_type, &turn->sensors, turns->arena);

@@ -80,9 +80,16 @@ static void cpu_close(struct stopwatch *watch)
 
 struct stopwatch *cpu_stopwatch_open(void)
 {
-    static const struct stopwatch_functions functions = {cpu_hold, cpu_evict,   cpu_start,
-                                                         cpu_stop, cpu_release, cpu_read,
-                                                         NULL,     cpu_sense,   cpu_close};
+    static const struct stopwatch_functions functions = {
+        .hold = cpu_hold,
+        .evict = cpu_evict,
+        .start = cpu_start,
+        .stop = cpu_stop,
+        .release = cpu_release,
+        .read = cpu_read,
+        .sense = cpu_sense,
+        .close = cpu_close,
+    };
     double cores = g_get_num_processors();
     long l2_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
     struct cpu_stopwatch *watch = g_new0(struct cpu_stopwatch, 1);

@@ -2,6 +2,7 @@
 
 #include "kernels/cuda/cuda.h"
 #include "kernels/cuda/nvrtc.h"
+#include "kernels/cuda/recording.h"
 #include "kernels/cuda/stall.h"
 #include "schema/base/home.h"
 
@@ -115,27 +116,24 @@ static int launch(struct engine *engine, struct gpufarm_module *module, const ch
                 (int)status);
 }
 
-/* A non-blocking stream and the relaxed mode forbid the least while they capture. */
-static bool leaves_a_fork(struct engine *engine, struct gpufarm_call *call,
-                          int (*run)(struct gpufarm_call *))
+/* A non-blocking stream forbids the least while it records. */
+static struct recording record(struct engine *engine, struct gpufarm_call *call,
+                               int (*run)(struct gpufarm_call *))
 {
-    const struct cuda_driver *driver = &cuda_of(engine)->driver;
-    CUstream stream = NULL;
-    if (driver->cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS)
-        return false;
-    CUgraph graph = NULL;
-    CUresult status = driver->cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED);
-    if (status == CUDA_SUCCESS) {
-        call->stream = stream;
+    struct cuda *cuda = cuda_of(engine);
+    struct recording recording = {0};
+    CUstream usual = cuda->stream, recorder = NULL;
+    if (cuda->driver.cuStreamCreate(&recorder, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS)
+        return recording;
+    if (recording_begin(&cuda->driver, recorder)) {
+        call->stream = cuda->stream = recorder;
         run(call);
-        call->stream = cuda_of(engine)->stream;
-        status = driver->cuStreamEndCapture(stream, &graph);
+        call->stream = cuda->stream = usual;
+        recording = recording_end(&cuda->driver, recorder);
     }
-    if (status == CUDA_SUCCESS)
-        driver->cuGraphDestroy(graph);
-    driver->cuStreamDestroy_v2(stream);
-    return status == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+    cuda->driver.cuStreamDestroy_v2(recorder);
+    return recording;
 }
 
-const struct plugin_device cuda_plugin_device = {describe,      compile,     launch,
-                                                 leaves_a_fork, stall_begin, stall_end};
+const struct plugin_device cuda_plugin_device = {describe, compile,     launch,
+                                                 record,   stall_begin, stall_end};

@@ -2,7 +2,9 @@
 #include "kernels/harness/stopwatch.h"
 
 #include "kernels/cuda/cuda.h"
+#include "kernels/cuda/recording.h"
 #include "kernels/cuda/sensors.h"
+#include "kernels/harness/plugin.h"
 #include "kernels/portable/hold.h"
 
 /* A poll crosses the bus, so these take about 10 ms: far longer than queueing a turn does. */
@@ -11,6 +13,7 @@
 #define BALLAST_OVER_L2 2
 #define BOOST_OVER_RATED_CLOCK 1.5
 #define SM_BYTES_PER_CYCLE 128 /* from its L1 cache */
+#define BLANK_THREADS 256
 #define KILO 1000.0
 
 static const char blank_ptx[] =
@@ -21,13 +24,14 @@ struct cuda_stopwatch {
     struct cuda *cuda;
     const char *uuid;
     struct nvml nvml;
-    CUevent starts[MAX_TURN_LAUNCHES], stops[MAX_TURN_LAUNCHES];
+    CUevent starts[STOPWATCH_LAPS], stops[STOPWATCH_LAPS];
     CUdeviceptr ballast;
     size_t ballast_bytes;
     volatile struct latch *latch;
     bool holding;
     CUmodule module;
-    CUfunction blank;
+    CUfunction blank; /* it has a block on every SM, as most real kernels do */
+    unsigned sms;
 };
 
 static struct cuda_stopwatch *own(struct stopwatch *watch)
@@ -85,11 +89,30 @@ static int cuda_read(struct stopwatch *base, size_t lap, double *time_us, struct
     return rc;
 }
 
-static int cuda_blank(struct stopwatch *base, struct error *err)
+static int cuda_blank(struct stopwatch *base, int64_t kernels, struct error *err)
 {
     struct cuda *cuda = own(base)->cuda;
-    return CUDA_CALL(&cuda->driver, err, cuLaunchKernel, own(base)->blank, 1, 1, 1, 1, 1, 1, 0,
-                     cuda->stream, NULL, NULL);
+    for (int64_t i = 0; i < kernels; i++)
+        if (CUDA_CALL(&cuda->driver, err, cuLaunchKernel, own(base)->blank, own(base)->sms, 1, 1,
+                      BLANK_THREADS, 1, 1, 0, cuda->stream, NULL, NULL) < 0)
+            return -1;
+    return 0;
+}
+
+/* The libraries' handles are bound to the engine's stream, so that one does the recording. */
+static int64_t cuda_count_kernels(struct stopwatch *base, struct trial *trial)
+{
+    struct cuda *cuda = own(base)->cuda;
+    if (trial->call->launch == plugin_launch)
+        return plugin_record(trial).kernels;
+    if (!recording_begin(&cuda->driver, cuda->stream))
+        return 0;
+    struct error ignored;
+    int rc = trial->call->launch(&cuda->engine, trial, &ignored);
+    struct recording recording = recording_end(&cuda->driver, cuda->stream);
+    /* A real call takes up any error that the recording left in the library. */
+    trial->call->launch(&cuda->engine, trial, &ignored);
+    return rc == 0 ? recording.kernels : 0;
 }
 
 static struct sensors cuda_sense(struct stopwatch *base, struct arena *arena)
@@ -101,7 +124,7 @@ static void cuda_close(struct stopwatch *base)
 {
     struct cuda_stopwatch *watch = own(base);
     const struct cuda_driver *driver = &watch->cuda->driver;
-    for (size_t lap = 0; lap < MAX_TURN_LAUNCHES; lap++) {
+    for (size_t lap = 0; lap < STOPWATCH_LAPS; lap++) {
         if (watch->starts[lap])
             driver->cuEventDestroy_v2(watch->starts[lap]);
         if (watch->stops[lap])
@@ -136,6 +159,7 @@ static int describe_card(struct cuda_stopwatch *watch, struct error *err)
     double cycles_per_us = sms * (clock_khz / KILO) * BOOST_OVER_RATED_CLOCK;
     watch->base.most_flops_per_us = cycles_per_us * sm_flops_per_cycle(major);
     watch->base.most_bytes_per_us = cycles_per_us * SM_BYTES_PER_CYCLE;
+    watch->sms = (unsigned)sms;
     watch->ballast_bytes = (size_t)l2_bytes * BALLAST_OVER_L2;
     return 0;
 }
@@ -143,7 +167,7 @@ static int describe_card(struct cuda_stopwatch *watch, struct error *err)
 static int equip(struct cuda_stopwatch *watch, struct error *err)
 {
     const struct cuda_driver *driver = &watch->cuda->driver;
-    for (size_t lap = 0; lap < MAX_TURN_LAUNCHES; lap++)
+    for (size_t lap = 0; lap < STOPWATCH_LAPS; lap++)
         if (CUDA_CALL(driver, err, cuEventCreate, &watch->starts[lap], CU_EVENT_DEFAULT) < 0 ||
             CUDA_CALL(driver, err, cuEventCreate, &watch->stops[lap], CU_EVENT_DEFAULT) < 0)
             return -1;
@@ -158,9 +182,9 @@ static int equip(struct cuda_stopwatch *watch, struct error *err)
 
 struct stopwatch *cuda_stopwatch_open(struct engine *engine, const char *uuid, struct error *err)
 {
-    static const struct stopwatch_functions functions = {cuda_hold,  cuda_evict,   cuda_start,
-                                                         cuda_stop,  cuda_release, cuda_read,
-                                                         cuda_blank, cuda_sense,   cuda_close};
+    static const struct stopwatch_functions functions = {
+        cuda_hold, cuda_evict, cuda_start,         cuda_stop,  cuda_release,
+        cuda_read, cuda_blank, cuda_count_kernels, cuda_sense, cuda_close};
     struct cuda_stopwatch *watch = g_new(struct cuda_stopwatch, 1);
     *watch = (struct cuda_stopwatch){
         .base.functions = &functions, .cuda = cuda_of(engine), .uuid = uuid};

@@ -114,7 +114,7 @@ static void run_held(struct window *window, struct stopwatch *watch, struct tria
         run_stalled(window, trial);
         return;
     }
-    if (plugin_leaves_a_fork(trial))
+    if (plugin_record(trial).left_a_fork)
         verdict_fail(verdict, "the call forked work from its stream, and never joined it");
     window_wait(window);
 }

@@ -305,15 +305,15 @@ struct engine *plugin_engine(const struct trial *trial)
     return ((const struct session *)trial->prepared)->engine;
 }
 
-bool plugin_leaves_a_fork(struct trial *trial)
+struct recording plugin_record(struct trial *trial)
 {
     const struct gpufarm_impl *impl = plugin_of(trial)->impl;
     struct session *session = trial->prepared;
     struct engine *engine = session->engine;
-    bool left = engine->plugin_device->leaves_a_fork(engine, &session->call, impl->run);
+    struct recording recording = engine->plugin_device->record(engine, &session->call, impl->run);
     /* A real call takes up what the recording left: an error of the runtime's that is still to be
      * read, or an event that was recorded only in the graph. */
     session->ended = false;
     impl->run(&session->call);
-    return left;
+    return recording;
 }

@@ -1,7 +1,7 @@
 /* Makes a `struct call` of an implementation on the public header, for any operation. */
 #pragma once
 
-#include "kernels/harness/engine.h"
+#include "kernels/harness/stopwatch.h"
 #include "kernels/include/gpufarm.h"
 
 int plugin_prepare(struct engine *engine, struct trial *trial, struct error *err);
@@ -11,7 +11,7 @@ void plugin_release(struct engine *engine, struct trial *trial);
 /* The one that a trial was prepared on. */
 struct engine *plugin_engine(const struct trial *trial);
 /* As plugin_device's, for a trial that has been prepared on a GPU. */
-bool plugin_leaves_a_fork(struct trial *trial);
+struct recording plugin_record(struct trial *trial);
 
 struct plugin {
     const struct gpufarm_impl *impl;
@@ -56,10 +56,9 @@ struct plugin_device {
                                       struct error *err);
     int (*launch)(struct engine *engine, struct gpufarm_module *module, const char *kernel,
                   const struct gpufarm_grid *grid, void **arguments, struct error *err);
-    /* Calls `run` with a stream that only records, and says whether it forked work from that stream
-     * and did not join it again. If the work cannot be recorded, the answer is no. */
-    bool (*leaves_a_fork)(struct engine *engine, struct gpufarm_call *call,
-                          int (*run)(struct gpufarm_call *));
+    /* Calls `run` with a stream that only records. */
+    struct recording (*record)(struct engine *engine, struct gpufarm_call *call,
+                               int (*run)(struct gpufarm_call *));
     /* Between these, a kernel on any stream is late in starting, and a download is not. The first
      * returns whether that could be arranged. */
     bool (*begin_stall)(struct engine *engine);

@@ -8,8 +8,10 @@
 #define GAPS 8
 #define GAP_STEP_BYTES 4096
 #define GAPPED_PIECE_BYTES (16 << 10) /* the least */
-#define MOST_GAP_BYTES ((size_t)64 << 20)
-#define KEPT_BYTES_OVER_GAP 32
+/* The first gap moves all the pieces over many times their size, and the others move them apart. */
+#define KEPT_BYTES_OVER_FIRST_GAP 8
+#define KEPT_BYTES_OVER_GAP 256
+#define KEPT_BYTES_OVER_LATER_PIECES 16
 
 struct chunk {
     char *memory;
@@ -75,14 +77,28 @@ static struct chunk *best_fit(struct pool *pool, size_t bytes)
     return best;
 }
 
+static struct chunk *largest_fit(struct pool *pool, size_t bytes)
+{
+    struct chunk *largest = NULL;
+    for (guint i = 0; i < pool->chunks->len; i++) {
+        struct chunk *chunk = &g_array_index(pool->chunks, struct chunk, i);
+        if (chunk->size - chunk->used >= bytes && (!largest || chunk->size > largest->size))
+            largest = chunk;
+    }
+    return largest;
+}
+
 /* Returns a chunk in which the piece comes after a gap, or NULL if there is no room for that. The
  * chunk is chosen for the largest gap, so that the same chunks serve every seed. */
 static struct chunk *leave_gap(struct pool *pool, size_t bytes)
 {
-    size_t most = MIN(MOST_GAP_BYTES, pool->engine->kept_bytes / KEPT_BYTES_OVER_GAP);
-    struct chunk *chunk = best_fit(pool, bytes + most);
+    size_t kept = pool->engine->kept_bytes;
+    bool is_first = pool->gaps_left == GAPS;
+    size_t most = kept / (is_first ? KEPT_BYTES_OVER_FIRST_GAP : KEPT_BYTES_OVER_GAP);
+    size_t room = most + bytes + (is_first ? kept / KEPT_BYTES_OVER_LATER_PIECES : 0);
+    struct chunk *chunk = largest_fit(pool, room);
     if (!chunk)
-        chunk = add_chunk(pool, bytes + most * (size_t)pool->gaps_left);
+        chunk = add_chunk(pool, room);
     uint64_t steps = random_bits(pool->seed, pool->gaps_left--) % (most / GAP_STEP_BYTES + 1);
     if (chunk)
         chunk->used += steps * GAP_STEP_BYTES;

@@ -3,6 +3,15 @@
 
 #include "kernels/harness/engine.h"
 
+/* One for each launch of a turn, and one for the empty kernel beside it. */
+#define STOPWATCH_LAPS (2 * (size_t)MAX_TURN_LAUNCHES)
+
+/* What a call queued on a stream that only records. It is all 0 if the call cannot be recorded. */
+struct recording {
+    int64_t kernels;
+    bool left_a_fork; /* it forked work from the stream, and did not join it again */
+};
+
 struct stopwatch;
 
 /* A lap is the work that is queued between its `start` and its `stop`. */
@@ -17,13 +26,15 @@ struct stopwatch_functions {
     bool (*release)(struct stopwatch *watch);
     /* Once the engine has been waited for. */
     int (*read)(struct stopwatch *watch, size_t lap, double *time_us, struct error *err);
-    /* Queues a kernel that does nothing. NULL where a launch costs nothing. */
-    int (*blank)(struct stopwatch *watch, struct error *err);
+    /* These two are NULL where a launch costs nothing. The first queues kernels that do nothing.
+     * The second records the trial's call without running it, and gives 0 if it cannot. */
+    int (*blank)(struct stopwatch *watch, int64_t kernels, struct error *err);
+    int64_t (*count_kernels)(struct stopwatch *watch, struct trial *trial);
     struct sensors (*sense)(struct stopwatch *watch, struct arena *arena);
     void (*close)(struct stopwatch *watch);
 };
 
-/* The first member of each back end's own struct. It has room for MAX_TURN_LAUNCHES laps. */
+/* The first member of each back end's own struct. */
 struct stopwatch {
     const struct stopwatch_functions *functions;
     /* More than the device can do in any precision, and from any cache. */

@@ -1,6 +1,13 @@
 #include "kernels/harness/timing.h"
 
+#include "kernels/portable/random.h"
 #include "schema/timing/statistics.h"
+
+/* A launch takes 0.7 us less once the card has fetched all the commands that follow it. These
+ * follow the last one, so that all are alike. Their number varies, which moves the next turn's
+ * commands to other places in the driver's ring. */
+#define LEAST_TRAILING_BLANKS 12
+#define TRAILING_BLANK_CHOICES 8
 
 /* What the call does with its operands. */
 struct traffic {
@@ -42,6 +49,15 @@ double timing_floor_us(const struct stopwatch *watch, double flops, double bytes
     return flops > 0 ? MAX(flops / watch->most_flops_per_us, bytes / watch->most_bytes_per_us) : 0;
 }
 
+static int queue_blank(const struct sampler *sampler, size_t lap, struct error *err)
+{
+    struct stopwatch *watch = sampler->watch;
+    if (watch->functions->start(watch, MAX_TURN_LAUNCHES + lap, err) < 0 ||
+        watch->functions->blank(watch, 1, err) < 0)
+        return -1;
+    return watch->functions->stop(watch, MAX_TURN_LAUNCHES + lap, err);
+}
+
 static int queue_lap(const struct sampler *sampler, size_t lap, struct error *err)
 {
     struct stopwatch *watch = sampler->watch;
@@ -49,9 +65,20 @@ static int queue_lap(const struct sampler *sampler, size_t lap, struct error *er
     bool is_cold = common_value(&slot->test, COMMON_CACHE)->i == CACHE_COLD;
     if ((is_cold && watch->functions->evict(watch, err) < 0) ||
         watch->functions->start(watch, lap, err) < 0 ||
-        slot->call->launch(sampler->engine, &slot->trial, err) < 0)
+        slot->call->launch(sampler->engine, &slot->trial, err) < 0 ||
+        watch->functions->stop(watch, lap, err) < 0)
         return -1;
-    return watch->functions->stop(watch, lap, err);
+    return sampler->timing->n_blanks_us > 0 ? queue_blank(sampler, lap, err) : 0;
+}
+
+static int read_lap(const struct sampler *sampler, size_t lap, struct error *err)
+{
+    struct stopwatch *watch = sampler->watch;
+    struct timing *timing = sampler->timing;
+    if (timing->n_blanks_us > 0 &&
+        watch->functions->read(watch, MAX_TURN_LAUNCHES + lap, &timing->blanks_us[lap], err) < 0)
+        return -1;
+    return watch->functions->read(watch, lap, &timing->samples_us[lap], err);
 }
 
 /* Runs the launches from `first` up to `end` back to back, where those below 0 are warm-ups. If
@@ -67,45 +94,29 @@ static void run_laps(const struct sampler *sampler, int64_t first, int64_t end)
         rc = watch->functions->hold(watch, &err);
     for (int64_t lap = first; rc == 0 && lap < end; lap++)
         rc = queue_lap(sampler, (size_t)MAX(lap, 0), &err);
+    uint64_t choice = hash_mix((uint64_t)sampler->turn->placement) % TRAILING_BLANK_CHOICES;
+    if (rc == 0 && watch->functions->blank)
+        rc = watch->functions->blank(watch, LEAST_TRAILING_BLANKS + (int64_t)choice, &err);
     /* A first launch may wait for the stream where later ones do not, as when it loads code. */
     if (!watch->functions->release(watch) && end > 0)
         sampler->timing->held = false;
     if (!window_wait(sampler->window))
         return;
     for (int64_t lap = MAX(first, 0); rc == 0 && lap < end; lap++)
-        rc = watch->functions->read(watch, (size_t)lap, &sampler->timing->samples_us[lap], &err);
+        rc = read_lap(sampler, (size_t)lap, &err);
     if (rc < 0)
         trial_stop(&sampler->slot->trial, err.kind == ERR_REFUSED ? STATUS_FAIL : STATUS_ERROR,
                    err.text);
 }
 
-static int queue_blanks(struct stopwatch *watch, struct error *err)
-{
-    const struct stopwatch_functions *does = watch->functions;
-    if (does->hold(watch, err) < 0)
-        return -1;
-    for (size_t lap = 0; lap < MAX_TURN_LAUNCHES; lap++)
-        if (does->start(watch, lap, err) < 0 || does->blank(watch, err) < 0 ||
-            does->stop(watch, lap, err) < 0)
-            return -1;
-    return 0;
-}
-
-static void time_blank(const struct sampler *sampler)
+/* A call that waits for the card cannot be recorded, and may abort if it is made to. */
+static void count_kernels(const struct sampler *sampler)
 {
     struct stopwatch *watch = sampler->watch;
-    double times_us[MAX_TURN_LAUNCHES];
-    struct error err;
-    int rc = queue_blanks(watch, &err);
-    bool held = watch->functions->release(watch);
-    if (!window_wait(sampler->window))
+    if (!sampler->timing->held || !watch->functions->count_kernels)
         return;
-    for (size_t lap = 0; rc == 0 && lap < MAX_TURN_LAUNCHES; lap++)
-        rc = watch->functions->read(watch, lap, &times_us[lap], &err);
-    if (rc < 0)
-        trial_stop(&sampler->slot->trial, STATUS_ERROR, err.text);
-    else if (held)
-        sampler->timing->blank_us = trimmed_mean(times_us, MAX_TURN_LAUNCHES).value;
+    sampler->timing->kernels = watch->functions->count_kernels(watch, &sampler->slot->trial);
+    window_wait(sampler->window);
 }
 
 static void refuse_impossible_time(const struct sampler *sampler, struct arena *arena)
@@ -131,24 +142,26 @@ struct result timing_take_turn(struct engine *engine, struct stopwatch *watch,
     struct timing *timing = ARENA_NEW(arena, struct timing, 1);
     struct sampler sampler = {engine, watch, window, slot, turn, trial_traffic(&slot->trial),
                               timing};
+    bool times_blanks = turn->times_blanks && watch->functions->blank;
     int64_t launches = CLAMP(turn->launches, 1, MAX_TURN_LAUNCHES);
     *timing = (struct timing){.samples_us = ARENA_NEW(arena, double, launches),
                               .n_samples_us = (size_t)launches,
                               .flops = op->flops ? op->flops(&slot->test) : 0,
                               .bytes = sampler.traffic.bytes,
-                              .held = true};
+                              .held = true,
+                              .blanks_us = ARENA_NEW(arena, double, launches),
+                              .n_blanks_us = times_blanks ? (size_t)launches : 0};
 
     int64_t together = sampler.traffic.overwrites_inputs ? 1 : turn->warmups + launches;
     for (int64_t lap = -turn->warmups; lap < launches && !slot->trial.stopped; lap += together)
         run_laps(&sampler, lap, lap + together);
     if (!slot->trial.stopped)
         refuse_impossible_time(&sampler, arena);
-    if (!slot->trial.stopped && turn->times_blank && watch->functions->blank)
-        time_blank(&sampler);
+    if (!slot->trial.stopped && turn->counts_kernels)
+        count_kernels(&sampler);
     if (slot->trial.stopped)
         return window_result(window, 0, 0);
 
-    timing->chained = sampler.traffic.overwrites_inputs || !timing->held;
     if (turn->reads_sensors)
         timing->sensors = watch->functions->sense(watch, arena);
     struct result result = result_unmeasured(0, STATUS_PASS, "");

@@ -5,17 +5,20 @@
 #define SHORT_CALL_AIM 0.05
 #define SHORT_CALL_US 20
 
-/* How far equal code may part on a card: a part of the time, plus what one kernel's launch may cost
- * more in another process, or its fetch at another address. A chain pays that for each kernel. */
+/* How far equal code may part, as a part of the time and in microseconds. */
 #define CARD_BIAS 0.001
-#define CODE_BIAS_US 0.05
-#define LAUNCH_BIAS_US 0.2
-#define MOST_HANDICAP_US 0.5
-#define CHAIN_BIAS 0.04
 #define CARD_ROOM 0.003
 #define CPU_BIAS 0.05
 #define CPU_BIAS_US 0.5
 #define CPU_ROOM 0.1
+
+/* A kernel that follows another pays anything from none of its process's price to all of it, and
+ * the empty kernel does not tell which. */
+#define LATER_KERNEL_BIAS_US 0.25
+/* A call whose kernels were not counted is taken for a chain of short ones. If the stream was held,
+ * it is a user's function, and the chain is taken to be no longer than this. */
+#define SHORT_KERNEL_US 5
+#define MOST_UNCOUNTED_KERNELS 10
 
 #define CHANGE_OVER_RADIUS 3
 #define PERCENT 100
@@ -24,17 +27,10 @@
 
 const char *const speed_names[SPEEDS] = {"undecided", "same", "slower", "faster"};
 
-static double card_bias(double time_us, enum kinship kinship)
+struct margins margins_for(enum backend backend, double time_us, double card_bias_us)
 {
-    if (kinship == TWO_PROCESSES_CHAINED)
-        return CHAIN_BIAS + LAUNCH_BIAS_US / time_us;
-    return CARD_BIAS + (kinship == TWO_PROCESSES ? LAUNCH_BIAS_US : CODE_BIAS_US) / time_us;
-}
-
-struct margins margins_for(enum backend backend, double time_us, enum kinship kinship)
-{
-    double bias =
-        backend == BACKEND_CPU ? CPU_BIAS + CPU_BIAS_US / time_us : card_bias(time_us, kinship);
+    double bias = backend == BACKEND_CPU ? CPU_BIAS + CPU_BIAS_US / time_us
+                                         : CARD_BIAS + card_bias_us / time_us;
     double aim = time_us < SHORT_CALL_US ? SHORT_CALL_AIM : AIM;
     /* Equal code may be off by the bias, and its interval reaches the bias beyond that. */
     double room = backend == BACKEND_CPU ? CPU_ROOM : CARD_ROOM;
@@ -65,20 +61,33 @@ struct ratio ratio_judge(struct estimate logarithm, struct margins margins, int6
                           speed != SPEED_UNDECIDED && is_tight};
 }
 
-static enum kinship kinship_of(const struct timing *a, const struct timing *b)
+/* Each process pays a price of its own for every launch, as long as it lives. An empty kernel in
+ * each shows how much more one pays. */
+static bool can_be_levelled(const struct timing *a, const struct timing *b)
 {
-    if (a->process == b->process)
-        return ONE_PROCESS;
-    return a->chained || b->chained ? TWO_PROCESSES_CHAINED : TWO_PROCESSES;
+    return a->process != b->process && a->n_blanks_us == a->n_samples_us &&
+           b->n_blanks_us == b->n_samples_us;
 }
 
-/* How much more a launch costs in the later one's process. */
-static double handicap_us(const struct timing *before, const struct timing *after)
+static double pair_bias_us(const struct timing *a, const struct timing *b, double time_us)
 {
-    bool is_known =
-        before->process != after->process && before->blank_us > 0 && after->blank_us > 0;
-    return is_known ? CLAMP(after->blank_us - before->blank_us, -MOST_HANDICAP_US, MOST_HANDICAP_US)
-                    : 0;
+    if (a->process == b->process)
+        return CODE_BIAS_US;
+    if (can_be_levelled(a, b))
+        return CODE_BIAS_US + LATER_KERNEL_BIAS_US * (double)(MAX(a->kernels, b->kernels) - 1);
+    double kernels = 1 + time_us / SHORT_KERNEL_US;
+    return LAUNCH_BIAS_US * (a->held && b->held ? MIN(kernels, MOST_UNCOUNTED_KERNELS) : kernels);
+}
+
+/* The round's sample, had its first launch cost the mean of the two prices. A handicap as large as the
+ * time is a stray turn's, and is left out. */
+static double levelled_us(const struct timing *own, const struct timing *other, size_t round)
+{
+    double time_us = own->samples_us[round];
+    if (!can_be_levelled(own, other))
+        return time_us;
+    double handicap_us = own->blanks_us[round] - other->blanks_us[round];
+    return fabs(handicap_us) < time_us ? time_us - handicap_us / 2 : time_us;
 }
 
 /* How far the median lies above the best sample. On a busy CPU that is time spent waiting for a
@@ -99,10 +108,10 @@ struct ratio ratio_paired(const struct timing *before, const struct timing *afte
         return UNKNOWN_RATIO;
     g_autofree double *logarithms = g_new(double, rounds);
     for (size_t i = 0; i < rounds; i++)
-        logarithms[i] =
-            log((after->samples_us[i] - handicap_us(before, after)) / before->samples_us[i]);
+        logarithms[i] = log(levelled_us(after, before, i) / levelled_us(before, after, i));
+    double time_us = median(before->samples_us, rounds);
     struct margins margins =
-        margins_for(rules.backend, median(before->samples_us, rounds), kinship_of(before, after));
+        margins_for(rules.backend, time_us, pair_bias_us(before, after, time_us));
     if (rules.backend == BACKEND_CPU)
         margins.bias =
             fmax(margins.bias, fmax(waiting_logarithm(before), waiting_logarithm(after)));

@@ -36,11 +36,13 @@ struct ratio {
 
 #define UNKNOWN_RATIO ((struct ratio){.value = NAN, .high = INFINITY})
 
-/* Each process pays a price of its own for every launch, so this says how far two times may part.
- */
-enum kinship { ONE_PROCESS, TWO_PROCESSES, TWO_PROCESSES_CHAINED };
+/* How far equal code may part on a card: by where it lies in one process, and by what one kernel's
+ * launch may cost more in another. */
+#define CODE_BIAS_US 0.05
+#define LAUNCH_BIAS_US 0.2
 
-struct margins margins_for(enum backend backend, double time_us, enum kinship kinship);
+/* The CPU has a bias of its own, and ignores `card_bias_us`. */
+struct margins margins_for(enum backend backend, double time_us, double card_bias_us);
 
 /* Judges an estimate of the ratio's logarithm. */
 struct ratio ratio_judge(struct estimate logarithm, struct margins margins, int64_t comparisons);

@@ -30,7 +30,7 @@ static struct ratio judge_levels(double before, double after, double error, stru
                                  struct ratio_rules rules)
 {
     return ratio_judge((struct estimate){after - before, error, noise.freedom},
-                       margins_for(rules.backend, exp(before), TWO_PROCESSES), rules.comparisons);
+                       margins_for(rules.backend, exp(before), LAUNCH_BIAS_US), rules.comparisons);
 }
 
 struct ratio ratio_unpaired(double before, double after, struct noise noise,

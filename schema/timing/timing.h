@@ -12,7 +12,8 @@ struct turn {
     int64_t placement; /* chooses where the operands lie */
     bool holds_stream; /* until the launches are queued */
     bool reads_sensors;
-    bool times_blank;
+    bool counts_kernels;
+    bool times_blanks;
 };
 
 /* Each is 0 or empty where the device does not say. */
@@ -30,8 +31,9 @@ struct timing {
     size_t n_samples_us;
     double flops, bytes; /* of one call; 0 if unknown */
     bool held;           /* if not, the time includes what the host did during the call */
-    bool chained;        /* the call may be a long chain of short kernels */
-    double blank_us;     /* of an empty kernel in the same process; 0 if it was not timed */
+    int64_t kernels;     /* that one call launches; 0 if they were not counted */
+    double *blanks_us;   /* for each sample, the time of an empty kernel beside it; or none */
+    size_t n_blanks_us;
     struct sensors sensors;
 
     /* Results of one run with the same number were timed in turns, sample for sample. */

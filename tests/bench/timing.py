@@ -1,114 +1,157 @@
-"""False alarms, detection and cost of timings, on a card with a CUDA toolkit and PyTorch.
+"""False alarms, detection, cost and truth of timings, on an idle card with a toolkit and PyTorch.
 
-GPUFARM_PREFIX=TREE PYTHONPATH=tests python3 tests/bench/timing.py [alarms] [detection] [cost]
+GPUFARM_PREFIX=TREE PYTHONPATH=tests python3 tests/bench/timing.py [PART]...
 """
 
 import argparse
+import csv
 import itertools
 import json
 import os
+import random
+import re
 import statistics
-import tempfile
+import subprocess
 import time
-from collections import Counter, defaultdict
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from support.lab import Lab
+from measure import scratch_lab
+
+from support.paths import AGENT
 
 # The same files under each name, so that each name is a process of its own.
-STACKS = [f"copy{i}" for i in range(10)]
-SHAPES = [(8192, 768, 768), (128, 128, 128), (2048, 2048, 2048), (1024, 1024, 8192)]
-LONG_SHAPE = (4096, 4096, 4096)
-# n, k, and a k that makes the product about 1% slower, or 7% for the one under 20 us.
-PLANTED = [(1024, 1024, 1184), (1024, 4608, 4672), (1024, 5120, 5248), (2048, 5120, 5184)]
+STACKS = [f"copy{i}" for i in range(16)]
+SHAPES = [
+    (128, 128, 128),
+    (8192, 768, 768),
+    (2048, 2048, 2048),
+    (1024, 1024, 8192),
+    (4096, 4096, 4096),
+]
+# m, n, k, and a k that makes the product 1% slower on an H100, or 5% for the one under 20 us.
+PLANTED = [
+    (1024, 1024, 4608, 4672),
+    (1024, 1024, 1024, 1152),
+    (2048, 2048, 5120, 5184),
+    (4096, 3072, 6400, 6464),
+]
 REPEATS = 10
+SIZING_RUNS = 3
+TIMEOUT_S = 300
 
 
 def gemm(m, n, k, **more):
     return {"op": "gemm", "dtype": "f16", "m": m, "n": n, "k": k, **more}
 
 
+ALARM_CASES = [
+    *(gemm(*shape) for shape in SHAPES),
+    gemm(128, 128, 128, cache="warm"),
+    gemm(2048, 2048, 2048, cache="warm"),
+    gemm(64, 64, 32768),  # its k is split, so it launches two kernels
+    {"op": "gemv", "n": 4096},
+    {"op": "trsm", "n": 512},
+    {"op": "potrf", "n": 200},
+    {"op": "getrf", "n": 200},
+]
+
+
 class Bench:
     """A farm of one agent, whose processes stay warm from one run to the next."""
 
-    def __init__(self, lab, seconds):
-        toolkit = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+    def __init__(self, lab, trials):
+        self.lab, self.trials = lab, trials
         self.farm = lab.farm()
-        self.agent = self.farm.add_agent("bench", dict.fromkeys(STACKS, toolkit))
-        self.seconds = seconds
+        self.agent = self.farm.enrol("agent", "bench")
+        (self.agent.path / "agent.conf").write_text(f"[agent]\nrunners_per_device={len(STACKS)}\n")
+        for stack in STACKS:
+            self.agent.gpufarm("stack add", stack, os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+        self.daemon = None
 
-    def submit(self, cases, **options):
-        matrix = {"mode": "perf", "cases": cases, "deadline": self.seconds, **options}
-        path = self.farm.lab.write("bench.yaml", json.dumps(matrix))
-        done = self.farm.gpufarm("submit --wait", path, status=None, timeout_s=self.seconds + 60)
-        assert done.returncode in (0, 3), done.stdout + done.stderr
+    def leave_card(self):
+        """The next run has new processes."""
+        if self.daemon:
+            self.daemon.stop()
+        self.daemon = None
 
-    def times(self):
-        return self.farm.rows("show last --times")
+    def run(self, cases, **options):
+        self.daemon = self.daemon or self.agent.start(AGENT)
+        matrix = {"mode": "perf", "device": "gpu", "cases": cases, **options}
+        path = self.lab.write("bench.yaml", json.dumps(matrix))
+        printed = self.farm.gpufarm("submit --wait", path, timeout_s=TIMEOUT_S).stdout
+        return re.search(r"; run (\d+)", printed)[1]
+
+    def times(self, run):
+        return self.farm.rows("show", run, "--times")
+
+    def compare(self, run, stacks):
+        """Judges one pair alone, so that no correction for other pairs widens its interval."""
+        (row,) = self.farm.rows("compare --all", *(f"{run}+stack={s}" for s in stacks), status=None)
+        assert row["paired"], row
+        return row
 
 
 def alarms(bench):
+    """Each case runs on all the stacks in turns, and then every two are compared."""
+    total = Counter()
+    for case in ALARM_CASES:
+        run = bench.run([case], stack=STACKS)
+        with ThreadPoolExecutor() as pool:
+            twos = itertools.combinations(STACKS, 2)
+            rows = list(pool.map(bench.compare, itertools.repeat(run), twos))
+        counts = Counter(row["change"] for row in rows)
+        worst = max(abs(row["ratio"] - 1) for row in rows)
+        within = statistics.median(max(r["ratio_high"] - 1, 1 - r["ratio_low"]) for r in rows)
+        print(f"{rows[0]['case_key']:42} worst {worst:.2%}, within {within:.2%}  {dict(counts)}")
+        total += counts
+    print("same against same:", dict(total))
+
+
+def some_pairs(count):
+    return random.sample(list(itertools.permutations(STACKS, 2)), count)
+
+
+def pairs(bench):
+    """Same against same in runs of two processes, which stop sooner than a run of many does."""
+    case = gemm(*PLANTED[0][:3])
+    rows = [bench.times(bench.run([case], stack=pair))[1] for pair in some_pairs(bench.trials)]
+    print("same against same, in twos:", dict(Counter(row["verdict"] for row in rows)))
+
+
+def time_pair(bench, planted, before, after):
+    m, n, *terms = planted
+    stacks = sorted({before, after})
     cases = [
-        case
-        for seed in range(2)
-        for case in (
-            *(gemm(*shape, seed=seed, cache=["cold", "warm"]) for shape in [LONG_SHAPE, *SHAPES]),
-            {"op": "gemv", "n": 4096, "seed": seed},
-            {"op": "potrf", "n": 200, "seed": seed},
-        )
+        gemm(m, n, k, exclude=[{"stack": other} for other in stacks if other != stack])
+        for k, stack in zip(terms, (before, after), strict=True)
     ]
-    bench.submit(cases, stack=STACKS)
-    verdicts, worst = defaultdict(Counter), defaultdict(float)
-    for a, b in itertools.combinations(STACKS, 2):
-        for row in bench.farm.rows(f"compare last+stack={a} last+stack={b} --all", status=None):
-            if row["paired"]:
-                case = " ".join(word for word in row["case_key"].split() if "seed=" not in word)
-                verdicts[case][row["change"]] += 1
-                worst[case] = max(worst[case], abs(row["ratio"] - 1))
-    for case, counts in verdicts.items():
-        print(f"{case:48} worst {worst[case]:.2%}  {dict(counts)}")
-    print("same against same:", dict(sum(verdicts.values(), Counter())))
-
-
-def planted_pair(planted, seed, before, after):
-    n, k, longer_k = planted
-    return [
-        gemm(n, n, terms, seed=seed, exclude=[{"stack": [s for s in STACKS if s != stack]}])
-        for terms, stack in ((k, before), (longer_k, after))
-    ]
+    return bench.times(bench.run(cases, stack=[before, after][: len(stacks)], turns="k"))[1]
 
 
 def detection(bench):
-    """Pairs within one process, which have no bias to fear, give each slowdown's true size."""
-    apart = [pair for gap in (1, 3) for pair in zip(STACKS, STACKS[gap:], strict=False)]
-    pairs = [(STACKS[0], STACKS[0]), (STACKS[1], STACKS[1]), *apart]
-    cases = [
-        case
-        for seed, pair in enumerate(pairs)
-        for i, planted in enumerate(PLANTED)
-        for case in planted_pair(planted, seed * len(PLANTED) + i, *pair)
-    ]
-    bench.submit(cases, stack=STACKS, turns="k")
-    rows = {row["result"]: row for row in bench.times()}
-    found = defaultdict(list)
-    for row in rows.values():
-        if row["against"]:
-            case = " ".join(word for word in row["case_key"].split() if "seed=" not in word)
-            shared = rows[row["against"]]["stack"] == row["stack"]
-            found[case, "one process" if shared else "two processes"].append(row)
-    for (case, where), group in sorted(found.items()):
-        slowdown = statistics.mean(row["ratio"] for row in group) - 1
-        counts = dict(Counter(row["verdict"] for row in group))
-        print(f"{case:36} {group[0]['time_us']:6.1f} us  {where:14} {slowdown:+.2%}  {counts}")
+    """Each trial is a run of two processes. Pairs within one give the slowdown's true size."""
+    for planted in PLANTED:
+        sizes = [time_pair(bench, planted, stack, stack) for stack in STACKS[:SIZING_RUNS]]
+        began = time.perf_counter()
+        rows = [time_pair(bench, planted, *pair) for pair in some_pairs(bench.trials)]
+        cost_ms = 1e3 * (time.perf_counter() - began) / len(rows)
+        print(
+            f"{sizes[0]['time_us']:6.1f} us, slower by "
+            f"{statistics.mean(row['ratio'] for row in sizes) - 1:.2%} in one process and "
+            f"{statistics.mean(row['ratio'] for row in rows) - 1:.2%} in two, "
+            f"{cost_ms:.0f} ms a run  {dict(Counter(row['verdict'] for row in rows))}"
+        )
 
 
 def describe(times_us, costs_ms):
     middle = statistics.median(times_us)
     spread = (max(times_us) - min(times_us)) / middle
-    return f"{middle:8.2f} us, spread {spread:5.1%}, {statistics.median(costs_ms):4.0f} ms each"
+    return f"{middle:7.2f} us, spread {spread:5.1%}, {statistics.median(costs_ms):3.0f} ms each"
 
 
-def do_bench(m, n, k):
+def do_bench(m, n, k, rest_s=0, **options):
     import torch
     import triton.testing
 
@@ -117,36 +160,53 @@ def do_bench(m, n, k):
     b = torch.randn(n, k, device="cuda", dtype=torch.half)
     times_us, costs_ms = [], []
     for _ in range(REPEATS):
+        time.sleep(rest_s)
         began = time.perf_counter()
-        times_us.append(1e3 * triton.testing.do_bench(lambda: b @ a, return_mode="median"))
+        time_ms = triton.testing.do_bench(lambda: b @ a, return_mode="median", **options)
         costs_ms.append(1e3 * (time.perf_counter() - began))
+        times_us.append(1e3 * time_ms)
     return describe(times_us, costs_ms)
+
+
+def nsight_medians_us(lab):
+    """Nsight Compute's time for the one kernel of each shape, with the caches flushed."""
+    program = lab.path / "plain_gemm"
+    source = Path(__file__).with_name("plain_gemm.cu")
+    subprocess.run(["nvcc", "-O2", "-o", program, source, "-lcublas"], check=True)
+    profiler = "ncu --clock-control none --metrics gpu__time_duration.sum --print-units base --csv"
+    words = [program, REPEATS, *itertools.chain(*SHAPES)]
+    lines = subprocess.check_output([*profiler.split(), *map(str, words)], text=True).splitlines()
+    rows = csv.DictReader(line for line in lines if line.startswith('"'))
+    times_us = [float(row["Metric Value"].replace(",", "")) / 1e3 for row in rows]
+    assert len(times_us) == REPEATS * len(SHAPES), lines
+    return [statistics.median(times_us[i : i + REPEATS]) for i in range(0, len(times_us), REPEATS)]
 
 
 def cost(bench):
     """Ours is from one committed result to the next, with both checks of the output."""
-    bench.submit([gemm(*shape, seed=f"0..{REPEATS}") for shape in SHAPES], stack=STACKS[0])
+    run = bench.run([gemm(*shape, seed=f"0..{REPEATS}") for shape in SHAPES], stack=STACKS[0])
+    bench.leave_card()
     rows = bench.farm.sql(
         "SELECT time_us, 864e5 * (julianday(finished_at) - julianday(lag(finished_at) OVER "
-        "(ORDER BY id))) AS cost_ms FROM results WHERE run = (SELECT max(id) FROM runs) "
-        "ORDER BY job"
+        f"(ORDER BY id))) AS cost_ms FROM results WHERE run = {run} ORDER BY job"
     )
-    bench.agent.daemon.stop()
-    for i, shape in enumerate(SHAPES):
+    for i, (shape, nsight_us) in enumerate(zip(SHAPES, nsight_medians_us(bench.lab), strict=True)):
         own = rows[i * (REPEATS + 1) :][1 : REPEATS + 1]
         ours = describe([row["time_us"] for row in own], [row["cost_ms"] for row in own])
-        print(f"{shape!s:20} gpufarm {ours}   do_bench {do_bench(*shape)}")
+        print(f"{shape!s:19} gpufarm {ours}  do_bench {do_bench(*shape)}  ncu {nsight_us:.2f} us")
+    print("the last, by do_bench in bursts:", do_bench(*SHAPES[-1], rest_s=0.05, warmup=0, rep=2))
 
 
 def main():
-    parts = {part.__name__: part for part in (alarms, detection, cost)}
+    # PyTorch stays on the card, so `cost` comes last.
+    parts = {part.__name__: part for part in (alarms, pairs, detection, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="the default is all three")
-    parser.add_argument("--seconds", type=int, default=300, help="the limit for each part")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; the default is all")
+    parser.add_argument("--trials", type=int, default=100, help="of each slowdown; at most 240")
     parser.add_argument("--keep", type=Path, help="a file for the history, with every sample")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
-        bench = Bench(lab, options.seconds)
+    with scratch_lab() as lab:
+        bench = Bench(lab, options.trials)
         try:
             for name, part in parts.items():
                 if name in (options.parts or parts):

@@ -1,8 +1,53 @@
-"""--mode perf on a card."""
+"""--mode perf on a card, which must be otherwise idle."""
 
 import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.paths import GPUFARM
 
 TIMEOUT_S = 240
+TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+CASE = "gemm dtype=f16 n=2048"
+STRANGER = """
+import ctypes, signal
+driver = ctypes.CDLL("libcuda.so.1")
+assert driver.cuInit(0) == 0
+assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0
+print("on the card", flush=True)
+signal.pause()
+"""
+
+
+@pytest.fixture
+def stranger(lab):
+    """Someone else's process, on the first card."""
+    process = lab.start([sys.executable, "-c", STRANGER], "stranger", lab.env)
+    process.wait_for_log("on the card")
+    return process
+
+
+def slow_cublas(folder):
+    """A stack whose GEMM takes twice the time of the toolkit's."""
+    folder.mkdir()
+    (real,) = TOOLKIT.glob("lib64/libcublas.so.??")
+    (lt,) = TOOLKIT.glob("lib64/libcublasLt.so.??")
+    (folder / lt.name).symlink_to(lt)
+    # The wrapper takes the real one's soname, so it is linked to an empty library of another name.
+    inner = folder / "libinner.so"
+    subprocess.run(["cc", "-shared", "-xc", os.devnull, "-o", inner], check=True)
+    source = Path(__file__).with_name("slow_cublas.c")
+    compiler = ["cc", "-shared", "-fPIC", f"-I{TOOLKIT}/include", f"-Wl,-soname,{real.name}"]
+    subprocess.run(
+        [*compiler, source, "-o", folder / real.name, "-Wl,--no-as-needed", inner], check=True
+    )
+    shutil.copy(real, inner)
+    return folder
 
 
 def test_every_operation_has_a_time_and_the_cards_state(home):
@@ -23,3 +68,33 @@ def test_the_best_algorithm_is_the_fastest_that_passed(home):
     assert best["time_us"] == home.value("SELECT min(time_us) FROM results")
     assert best["candidates"] == home.value("SELECT count(*) FROM results WHERE status = 'pass'")
     assert home.value("SELECT count(time_us) FROM results WHERE status <> 'pass'") == 0
+
+
+def test_bisect_finds_where_it_became_slow(home):
+    slow = slow_cublas(home.lab.path / "slow")
+    for name, folder in {"s0": TOOLKIT, "s1": TOOLKIT, "s2": slow, "s3": slow}.items():
+        home.gpufarm("stack add", name, folder)
+    answer = home.rows(f"bisect {CASE} --by time --stack s0,s1,s2,s3", status=1)
+    print(home.gpufarm(f"bisect b{answer['id']}", status=1).stdout)
+    (change,) = answer["changes"]
+    assert (change["before_stack"], change["after_stack"]) == ("s1", "s2")
+    assert 1.5 < change["ratio_low"] < change["ratio_high"] < 2.1
+
+
+def test_a_perf_job_waits_until_a_stranger_has_left(home, stranger):
+    run = home.start(GPUFARM, f"run {CASE} --mode perf")
+    run.wait_for_log(rf"someone else's process \({stranger.pid}\)")
+    assert home.value("SELECT count(*) FROM results") == 0
+    stranger.stop()
+    assert run.finish() == 0
+    assert home.sql("SELECT status, disturbed FROM results") == [{"status": "pass", "disturbed": 0}]
+
+
+@pytest.mark.usefixtures("stranger")
+def test_times_beside_a_stranger_are_disturbed_and_in_no_verdict(home):
+    home.gpufarm("stack add slow", slow_cublas(home.lab.path / "slow"))
+    (home.path / "agent.conf").write_text("[agent]\nshare_cards = true\n")
+    printed = home.gpufarm(f"run {CASE} --mode perf --stack system,slow").stdout
+    assert "2 passed, 2 disturbed" in printed
+    home.gpufarm("compare last+stack=system last+stack=slow", status=3)
+    assert home.sql("SELECT * FROM best_algos") == []

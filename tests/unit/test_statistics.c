@@ -5,6 +5,7 @@
 
 #include "schema/timing/series.h"
 
+#define PAIRED_ROUNDS 64
 #define ROUNDS 60
 #define SERIES_RUNS 40
 
@@ -54,20 +55,32 @@ static void intervals_miss_as_often_as_they_say(G_GNUC_UNUSED void **state)
     assert_in_range(misses, 160, 250);
 }
 
-/* A call of 100 us on a card whose clock wanders by a tenth, where one turn in twenty is hit. */
-static struct ratio simulate_pair(GRand *random, double slowdown, struct ratio_rules rules)
+/* A call of 20 us on a card whose clock wanders by a tenth, where one turn in twenty is hit. Each
+ * process pays up to 0.1 us more or less than most for each launch. */
+static struct ratio simulate_pair(GRand *random, double slowdown, int64_t kernels)
 {
-    double samples[2][ROUNDS];
-    for (size_t round = 0; round < ROUNDS; round++) {
-        double clock = exp(0.1 * normal(random));
-        for (int side = 0; side < 2; side++)
-            samples[side][round] = 100 * clock * (1 + side * slowdown) *
-                                   exp(0.003 * normal(random)) *
-                                   (g_rand_double(random) < 0.05 ? 3 : 1);
+    double samples[2][PAIRED_ROUNDS], blanks[2][PAIRED_ROUNDS];
+    struct timing timings[2];
+    double prices_us[2];
+    for (int side = 0; side < 2; side++) {
+        prices_us[side] = g_rand_double_range(random, -0.1, 0.1);
+        timings[side] = (struct timing){.samples_us = samples[side],
+                                        .n_samples_us = PAIRED_ROUNDS,
+                                        .blanks_us = blanks[side],
+                                        .n_blanks_us = PAIRED_ROUNDS,
+                                        .kernels = kernels,
+                                        .process = side};
     }
-    struct timing before = {.samples_us = samples[0], .n_samples_us = ROUNDS};
-    struct timing after = {.samples_us = samples[1], .n_samples_us = ROUNDS, .process = 1};
-    return ratio_paired(&before, &after, rules);
+    for (size_t round = 0; round < PAIRED_ROUNDS; round++) {
+        double clock = exp(0.1 * normal(random));
+        for (int side = 0; side < 2; side++) {
+            double work_us = 20 * clock * (1 + side * slowdown) * exp(0.004 * normal(random));
+            samples[side][round] = work_us * (g_rand_double(random) < 0.05 ? 3 : 1) +
+                                   (double)kernels * prices_us[side];
+            blanks[side][round] = 4 + prices_us[side] + 0.03 * normal(random);
+        }
+    }
+    return ratio_paired(&timings[0], &timings[1], one_on_a_card);
 }
 
 static void pairs_see_one_percent_and_nothing_else(G_GNUC_UNUSED void **state)
@@ -75,8 +88,8 @@ static void pairs_see_one_percent_and_nothing_else(G_GNUC_UNUSED void **state)
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     int same[SPEEDS] = {0}, slowed[SPEEDS] = {0};
     for (int trial = 0; trial < 2000; trial++) {
-        same[simulate_pair(random, 0, one_on_a_card).speed]++;
-        slowed[simulate_pair(random, 0.01, one_on_a_card).speed]++;
+        same[simulate_pair(random, 0, 1).speed]++;
+        slowed[simulate_pair(random, 0.01, 1).speed]++;
     }
     assert_int_equal(same[SPEED_SLOWER] + same[SPEED_FASTER], 0);
     assert_in_range(same[SPEED_SAME], 1900, 2000);
@@ -84,10 +97,28 @@ static void pairs_see_one_percent_and_nothing_else(G_GNUC_UNUSED void **state)
     assert_int_equal(slowed[SPEED_SAME], 0);
 }
 
+static void a_chain_of_kernels_raises_no_false_alarm(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(5);
+    for (int trial = 0; trial < 100; trial++) {
+        assert_int_equal(simulate_pair(random, 0, 4).speed, SPEED_SAME);
+        assert_int_equal(simulate_pair(random, 0.1, 4).speed, SPEED_SLOWER);
+    }
+}
+
+static void an_uncounted_call_may_be_a_chain(G_GNUC_UNUSED void **state)
+{
+    struct timing before = {.samples_us = (double[]){50, 50, 50, 50}, .n_samples_us = 4};
+    struct timing after = {.samples_us = (double[]){51, 51, 51, 51}, .n_samples_us = 4};
+    assert_int_equal(ratio_paired(&before, &after, one_on_a_card).speed, SPEED_SLOWER);
+    after.process = 1;
+    assert_int_equal(ratio_paired(&before, &after, one_on_a_card).speed, SPEED_SAME);
+}
+
 static void more_comparisons_widen_each_interval(G_GNUC_UNUSED void **state)
 {
     struct estimate estimate = {0.01, 0.002, 30};
-    struct margins margins = margins_for(BACKEND_CUDA, 1000, ONE_PROCESS);
+    struct margins margins = margins_for(BACKEND_CUDA, 1000, CODE_BIAS_US);
     assert_int_equal(ratio_judge(estimate, margins, 1).speed, SPEED_SLOWER);
     assert_int_equal(ratio_judge(estimate, margins, 1000).speed, SPEED_UNDECIDED);
 }
@@ -172,6 +203,8 @@ int main(void)
         cmocka_unit_test(the_medians_interval_has_the_tables_ranks),
         cmocka_unit_test(intervals_miss_as_often_as_they_say),
         cmocka_unit_test(pairs_see_one_percent_and_nothing_else),
+        cmocka_unit_test(a_chain_of_kernels_raises_no_false_alarm),
+        cmocka_unit_test(an_uncounted_call_may_be_a_chain),
         cmocka_unit_test(more_comparisons_widen_each_interval),
         cmocka_unit_test(a_disturbed_pair_has_no_verdict),
         cmocka_unit_test(waiting_for_a_core_is_no_slowdown),
