@@ -79,8 +79,8 @@ static double pair_bias_us(const struct timing *a, const struct timing *b, doubl
     return LAUNCH_BIAS_US * (a->held && b->held ? MIN(kernels, MOST_UNCOUNTED_KERNELS) : kernels);
 }
 
-/* The round's sample, had its first launch cost the mean of the two prices. A handicap as large as the
- * time is a stray turn's, and is left out. */
+/* The round's sample, had its first launch cost the mean of the two prices. A handicap as large as
+ * the time is a stray turn's, and is left out. */
 static double levelled_us(const struct timing *own, const struct timing *other, size_t round)
 {
     double time_us = own->samples_us[round];

@@ -1,9 +1,9 @@
 /* A cuBLAS that does each cublasGemmEx twice. It is linked to the real one, which gives the rest.
  */
-#define _GNU_SOURCE
 #include <cublas_v2.h>
 #include <dlfcn.h>
 
+/* NOLINTNEXTLINE(readability-function-size): the parameters are cuBLAS's */
 cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa,
                             cublasOperation_t transb, int m, int n, int k, const void *alpha,
                             const void *A, cudaDataType Atype, int lda, const void *B,

@@ -42,10 +42,9 @@ def slow_cublas(folder):
     inner = folder / "libinner.so"
     subprocess.run(["cc", "-shared", "-xc", os.devnull, "-o", inner], check=True)
     source = Path(__file__).with_name("slow_cublas.c")
-    compiler = ["cc", "-shared", "-fPIC", f"-I{TOOLKIT}/include", f"-Wl,-soname,{real.name}"]
-    subprocess.run(
-        [*compiler, source, "-o", folder / real.name, "-Wl,--no-as-needed", inner], check=True
-    )
+    compiler = ["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{TOOLKIT}/include"]
+    linking = [f"-Wl,-soname,{real.name}", "-Wl,--no-as-needed", inner]
+    subprocess.run([*compiler, source, "-o", folder / real.name, *linking], check=True)
     shutil.copy(real, inner)
     return folder
 
