@@ -72,6 +72,8 @@ int follow_run(struct client *client, int64_t run, bool cancel_on_exit, struct e
     int rc = watch(client, run, err);
     if (rc > 0)
         return 0;
+    if (rc < 0 && client->session && err->kind == ERR_HOST) /* the run goes with its agent */
+        return -1;
 
     const char *prefix = client_id_prefix(client);
     if (cancel_on_exit) {

@@ -1,12 +1,15 @@
 /* `gpufarm report`: a run as files for browsers, CI servers and pull requests. */
-#include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "coordinator/cli/commands.h"
 #include "coordinator/cli/ids.h"
 #include "coordinator/report/junit.h"
 #include "coordinator/report/markdown.h"
+#include "coordinator/store/store.h"
 #include "coordinator/web/site.h"
+#include "schema/base/destination.h"
 #include "schema/base/log.h"
 
 enum report_kind { REPORT_HTML, REPORT_JUNIT, REPORT_MARKDOWN, REPORT_KINDS };
@@ -17,32 +20,76 @@ static const struct command_option report_options[REPORT_KINDS + 1] = {
     [REPORT_MARKDOWN] = {"markdown", "FILE", "a summary for a pull request"},
 };
 
+static const char *const report_endings[] = {".html", ".htm", ".xml", ".md"};
+static const char *const report_openings[] = {"<!DOCTYPE html>", "<?xml ", "### gpufarm: "};
+
+/* /dev/stdout may lead to a file that the shell is appending to. */
+static bool is_standard_output(const char *path)
+{
+    struct stat named, output;
+    return strcmp(path, "-") == 0 ||
+           (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+            S_ISREG(named.st_mode) && named.st_dev == output.st_dev &&
+            named.st_ino == output.st_ino);
+}
+
+/* Only what is named as a report is, or begins as one does, is replaced. A history, a key or a
+ * matrix is neither. */
+static bool may_hold_report(const char *place)
+{
+    g_autofree char *name = g_ascii_strdown(place, -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(report_endings); i++)
+        if (g_str_has_suffix(name, report_endings[i]))
+            return true;
+    if (!g_file_test(place, G_FILE_TEST_IS_REGULAR))
+        return true;
+    g_autoptr(GMappedFile) file = g_mapped_file_new(place, FALSE, NULL);
+    if (!file)
+        return false;
+    size_t size = g_mapped_file_get_length(file);
+    for (size_t i = 0; i < G_N_ELEMENTS(report_openings); i++) {
+        size_t length = strlen(report_openings[i]);
+        if (size >= length &&
+            memcmp(g_mapped_file_get_contents(file), report_openings[i], length) == 0)
+            return true;
+    }
+    return size == 0;
+}
+
+static int check_path(const char *path, GHashTable *taken, struct error *err)
+{
+    bool is_printed = is_standard_output(path);
+    char *place = is_printed ? g_strdup("-") : destination_resolve(path);
+    if (!g_hash_table_add(taken, place))
+        return fail(err, ERR_INPUT, "two reports would be written to %s", path);
+    if (is_printed)
+        return 0;
+    if (destination_check(path, err) < 0)
+        return -1;
+    if (g_str_has_suffix(place, "/" HISTORY_FILE) || !may_hold_report(place))
+        return fail(err, ERR_INPUT, "%s is not a report, so it is not replaced; give another name",
+                    path);
+    return 0;
+}
+
 static int check_paths(const struct invocation *call, struct error *err)
 {
-    g_autoptr(GHashTable) paths = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (enum report_kind kind = 0; kind < REPORT_KINDS; kind++) {
         const char *path = option_text(call, report_options[kind].name);
-        if (path && !g_hash_table_add(paths, (void *)path))
-            return fail(err, ERR_INPUT, "two reports would be written to %s", path);
+        if (path && check_path(path, taken, err) < 0)
+            return -1;
     }
-    if (g_hash_table_size(paths) == 0)
+    if (g_hash_table_size(taken) == 0)
         return fail(err, ERR_INPUT, "name a report: --html, --junit or --markdown, with its FILE");
     return 0;
 }
 
-/* In place, so that the path may be a pipe, or a file that a CI runner has made. */
 static int save(const char *path, const char *text, struct error *err)
 {
-    if (strcmp(path, "-") == 0) {
-        fputs(text, stdout);
-        return 0;
-    }
-    FILE *file = fopen(path, "we");
-    if (!file)
-        return fail(err, ERR_INPUT, "%s: %s", path, g_strerror(errno));
-    bool is_written = fputs(text, file) >= 0;
-    if (fclose(file) != 0 || !is_written)
-        return fail(err, ERR_HOST, "%s: %s", path, g_strerror(errno));
+    if (!is_standard_output(path))
+        return destination_write(path, (struct bytes){text, strlen(text)}, err);
+    fputs(text, stdout);
     return 0;
 }
 
@@ -85,7 +132,8 @@ const struct command command_report = {
     .name = "report",
     .usage = "RUN",
     .summary = "Write a run as HTML, JUnit XML or Markdown",
-    .details = "A FILE of - is the standard output. It exits 0 whatever the run's verdict.",
+    .details = "A FILE of - is the standard output. An existing file is replaced only if it is a "
+               "report, or is named like one. It exits 0 whatever the run's verdict.",
     .examples = "gpufarm report last --html report.html --junit results.xml\n"
                 "gpufarm report 12 --markdown - >> \"$GITHUB_STEP_SUMMARY\"",
     .min_words = 1,

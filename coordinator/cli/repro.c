@@ -5,6 +5,7 @@
 #include "coordinator/cli/shrinking.h"
 #include "coordinator/report/terminal.h"
 #include "coordinator/repro/bundle.h"
+#include "schema/base/destination.h"
 #include "schema/base/log.h"
 #include "schema/wire/transfer.h"
 
@@ -15,7 +16,7 @@ static int check_folder(const char *folder, struct error *err)
         (listing ? g_dir_read_name(listing) != NULL : g_file_test(folder, G_FILE_TEST_EXISTS)))
         return fail(err, ERR_INPUT, "\"%s\" is not a new or empty folder; name one with --output",
                     folder);
-    return 0;
+    return destination_check(folder, err);
 }
 
 static int check_specimen(const struct specimen *specimen, struct error *err)
@@ -89,7 +90,9 @@ static int repro(const struct invocation *call, struct error *err)
     struct specimen shown = original;
     int shrinkage =
         option_given(call, "no-shrink") ? SHRUNK : shrink_failure(call, client, &shown, err);
+    /* The folder may have been filled while the case was shrunk. */
     if (shrinkage < 0 || download_data(client, shown.case_key, err) < 0 ||
+        check_folder(folder, err) < 0 ||
         bundle_write(client->source, &shown, &original, folder, err) < 0)
         return -1;
     print_outcome(client, &shown, folder, (enum shrinkage)shrinkage);

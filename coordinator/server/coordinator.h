@@ -35,7 +35,8 @@ struct coordinator {
     int64_t blobs_due_before_ms; /* what a prune asked for that has removed its runs; or 0 */
     bool bisections_due;         /* a probe has ended since they were last looked at */
 
-    char *problem; /* why nothing can be stored, or NULL */
+    char *problem;      /* why nothing can be stored, or NULL */
+    struct error fault; /* the failure behind it */
 };
 
 /* Who asked, and where the answer goes. It is plain data, so a held request keeps a copy. */
@@ -77,6 +78,9 @@ void outbox_send_early(struct coordinator *coordinator, guint first);
 int journal_restore(struct coordinator *coordinator, struct error *err);
 /* Fails with ERR_UNREACHABLE while nothing can be stored. */
 int journal_check_writable(const struct coordinator *coordinator, struct error *err);
+/* A farm's run waits for its owner to mend the disk. Nobody comes for a private one, so this fails
+ * with ERR_HOST, which ends its command, unless the trouble passes by itself. */
+int journal_check_private(const struct coordinator *coordinator, struct error *err);
 
 /* enrolment.c */
 handler handle_invite, handle_revoke, handle_join;

@@ -147,3 +147,13 @@ int journal_check_writable(const struct coordinator *coordinator, struct error *
 {
     return coordinator->problem ? fail(err, ERR_UNREACHABLE, "%s", coordinator->problem) : 0;
 }
+
+int journal_check_private(const struct coordinator *coordinator, struct error *err)
+{
+    if (!coordinator->problem || coordinator->fault.kind == ERR_UNREACHABLE)
+        return 0;
+    return fail(err, ERR_HOST,
+                "nothing more can be stored (%s); results so far are kept. Make room or mend that, "
+                "or set GPUFARM_HOME to another place, and try again",
+                coordinator->fault.text);
+}

@@ -87,6 +87,16 @@ static int authorise(const struct admission *admission, const struct request *re
                                                : "");
 }
 
+/* An agent is always told to try again, so that it keeps its results. */
+static int check_writable(const struct coordinator *coordinator, const struct request *request,
+                          struct error *err)
+{
+    bool is_private = coordinator->options->transient && request->allowed != AGENTS;
+    if (is_private && journal_check_private(coordinator, err) < 0)
+        return -1;
+    return journal_check_writable(coordinator, err);
+}
+
 static int answer(struct coordinator *coordinator, struct delivery *delivery, struct call *call,
                   struct error *err)
 {
@@ -104,7 +114,7 @@ static int answer(struct coordinator *coordinator, struct delivery *delivery, st
     if (!request->handle)
         return fail(err, ERR_REFUSED, "that kind of message is not a request");
     if (authorise(call->admission, request, err) < 0 ||
-        (request->effect == WRITES && journal_check_writable(coordinator, err) < 0))
+        (request->effect == WRITES && check_writable(coordinator, request, err) < 0))
         return -1;
     return request->handle(coordinator, call, err);
 }

@@ -50,6 +50,7 @@ static bool take_requests(struct coordinator *coordinator)
  * was stored, as after a crash. Nobody has been told anything else. */
 static int stop_work(struct coordinator *coordinator, const struct error *cause, struct error *err)
 {
+    coordinator->fault = *cause;
     g_free(coordinator->problem);
     coordinator->problem = g_strdup_printf(
         "the coordinator cannot store anything (%s); work goes on by itself once it can",
@@ -63,8 +64,7 @@ static int stop_work(struct coordinator *coordinator, const struct error *cause,
 
 static int try_resuming_work(struct coordinator *coordinator, struct error *err)
 {
-    struct error still;
-    if (store_probe(coordinator->store, &still) < 0)
+    if (store_probe(coordinator->store, &coordinator->fault) < 0)
         return 0;
     g_clear_pointer(&coordinator->problem, g_free);
     log_line("the history can be written again");

@@ -21,6 +21,9 @@ GArray *watches_new(void)
 static int reply_progress(struct coordinator *coordinator, const struct caller *caller, int64_t run,
                           struct error *err)
 {
+    const struct run_plan *plan = sched_run(coordinator->sched, run);
+    if (plan && *plan->session && journal_check_private(coordinator, err) < 0)
+        return -1;
     SCOPED(arena_free) struct arena *arena = arena_new();
     struct run_progress progress;
     if (!sched_progress(coordinator->sched, run, arena, &progress) &&

@@ -8,6 +8,7 @@
 #include "coordinator/store/db.h"
 #include "coordinator/store/members.h"
 #include "coordinator/store/transfer.h"
+#include "schema/base/destination.h"
 #include "schema/base/file.h"
 #include "schema/stack/folder.h"
 #include "schema/wire/transfer.h"
@@ -21,14 +22,16 @@ static int publish(const struct home *home, const char *path, draft_writer *writ
                    struct error *err)
 {
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-    if (g_file_test(absolute, G_FILE_TEST_EXISTS))
-        return fail(err, ERR_INPUT, "%s exists already; give a new name", path);
+    if (destination_check_new(absolute, err) < 0)
+        return -1;
     g_autofree char *parent = g_path_get_dirname(absolute);
     g_autofree char *folder = g_strconcat(absolute, ".partial-XXXXXX", NULL);
     if (!g_mkdtemp(folder))
         return fail(err, ERR_INPUT, "cannot write in %s: %s", parent, g_strerror(errno));
     g_autofree char *draft = g_build_filename(folder, "draft", NULL);
     int rc = write(home, draft, context, err) < 0 ? -1 : file_sync(draft, err);
+    if (rc == 0) /* again, since the copy may have taken minutes */
+        rc = destination_check_new(absolute, err);
     if (rc == 0 && rename(draft, absolute) < 0)
         rc = fail(err, ERR_HOST, "%s: %s", path, g_strerror(errno));
     folder_remove(folder);

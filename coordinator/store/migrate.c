@@ -2,6 +2,8 @@
 
 #include <stdbool.h>
 
+#include "coordinator/store/failure.h"
+
 #define APPLICATION_ID 0x67707566 /* "gpuf" */
 
 static const char migration_1[] = {
@@ -16,14 +18,9 @@ static const char *const migrations[] = {migration_1};
 
 const struct layout history_layout = {migrations, G_N_ELEMENTS(migrations), views_sql};
 
-static int fail_sql(sqlite3 *db, struct error *err)
-{
-    return fail(err, ERR_HOST, "%s", sqlite3_errmsg(db));
-}
-
 static int execute(sqlite3 *db, const char *sql, struct error *err)
 {
-    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : fail_sql(db, err);
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : fail_sqlite(db, err);
 }
 
 /* The one value that `sql` gives, with NULL as ""; free it with g_free. */
@@ -35,7 +32,7 @@ static char *select_text(sqlite3 *db, const char *sql, struct error *err)
         sqlite3_step(statement) == SQLITE_ROW)
         text = g_strconcat("", sqlite3_column_text(statement, 0), NULL);
     else
-        (void)fail_sql(db, err);
+        error_from_sqlite(db, err);
     sqlite3_finalize(statement);
     return text;
 }

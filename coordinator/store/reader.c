@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "coordinator/store/failure.h"
 #include "coordinator/store/migrate.h"
 #include "schema/base/clock.h"
 
@@ -93,7 +94,8 @@ struct reader *reader_open(const char *path, struct error *err)
             SQLITE_OK ||
         sqlite3_busy_timeout(reader->db, BUSY_TIMEOUT_MS) != SQLITE_OK ||
         sqlite3_exec(reader->db, setup, NULL, NULL, NULL) != SQLITE_OK) {
-        error_set(err, ERR_HOST, "%s: %s", path, sqlite3_errmsg(reader->db));
+        error_from_sqlite(reader->db, err);
+        error_add_prefix(err, "%s", path);
         return NULL;
     }
     struct error unused; /* a coordinator, asked to mend it, will say what is wrong */
@@ -142,7 +144,8 @@ static int fail_query(const struct reader *reader, struct error *err)
     case SQLITE_SCHEMA:
         return fail(err, ERR_INPUT, "SQL: %s", cause);
     default:
-        return fail(err, ERR_HOST, "reading the history: %s", cause);
+        error_from_sqlite(reader->db, err);
+        return error_prefix(err, "reading the history");
     }
 }
 

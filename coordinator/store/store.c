@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "coordinator/store/failure.h"
 #include "coordinator/store/migrate.h"
 
 #define BUSY_TIMEOUT_MS 5000
@@ -32,22 +33,13 @@ sqlite3 *db_connection(const struct store *store)
     return store->db;
 }
 
-static void db_spoil(struct store *store, const struct error *cause)
-{
-    if (!store->spoiled)
-        store->cause = *cause;
-    store->spoiled = true;
-}
-
 static void spoil_from_sqlite(struct store *store)
 {
-    struct error cause;
-    int system_error = sqlite3_system_errno(store->db);
-    error_set(&cause, ERR_HOST, "%s: %s", store->path, sqlite3_errmsg(store->db));
-    if (sqlite3_errcode(store->db) == SQLITE_IOERR && system_error != 0)
-        error_set(&cause, ERR_HOST, "%s: %s (%s)", store->path, sqlite3_errmsg(store->db),
-                  g_strerror(system_error));
-    db_spoil(store, &cause);
+    if (!store->spoiled) {
+        error_from_sqlite(store->db, &store->cause);
+        error_add_prefix(&store->cause, "%s", store->path);
+    }
+    store->spoiled = true;
 }
 
 static void execute(struct store *store, const char *sql)

@@ -1,6 +1,7 @@
 #include "coordinator/store/transfer.h"
 
 #include "coordinator/store/db.h"
+#include "coordinator/store/failure.h"
 #include "coordinator/store/migrate.h"
 #include "coordinator/store/transfer_bisections.h"
 #include "coordinator/store/transfer_check.h"
@@ -78,14 +79,9 @@ struct copy {
     struct error *err;
 };
 
-static int fail_sql(sqlite3 *db, struct error *err)
-{
-    return fail(err, ERR_HOST, "%s", sqlite3_errmsg(db));
-}
-
 static int prepare(sqlite3 *db, const char *sql, sqlite3_stmt **statement, struct error *err)
 {
-    return sqlite3_prepare_v2(db, sql, -1, statement, NULL) == SQLITE_OK ? 0 : fail_sql(db, err);
+    return sqlite3_prepare_v2(db, sql, -1, statement, NULL) == SQLITE_OK ? 0 : fail_sqlite(db, err);
 }
 
 static void finalize(sqlite3_stmt *statement)
@@ -100,7 +96,7 @@ static int step_row(sqlite3_stmt *statement, struct error *err)
 {
     int rc = sqlite3_step(statement);
     if (rc != SQLITE_ROW && rc != SQLITE_DONE)
-        return fail_sql(sqlite3_db_handle(statement), err);
+        return fail_sqlite(sqlite3_db_handle(statement), err);
     return rc == SQLITE_ROW;
 }
 
@@ -110,7 +106,7 @@ static int check_source(struct transfer *transfer, struct error *err)
         return fail(err, ERR_INPUT, "there is no such file");
     if (sqlite3_open_v2(transfer->path, &transfer->db, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK)
-        return fail_sql(transfer->db, err);
+        return fail_sqlite(transfer->db, err);
     sqlite3_busy_timeout(transfer->db, BUSY_TIMEOUT_MS);
     sqlite3_db_config(transfer->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     int version = layout_version(transfer->db, &history_layout, err);
@@ -392,7 +388,7 @@ int transfer_step(struct transfer *transfer, struct store *to, const GArray *onl
     struct transfer_marks marks = transfer_marks_take(to);
     /* A damaged file must not cost the other writes of the transaction. */
     db_write(to, "SAVEPOINT transfer", NO_ARGS);
-    int rc = sqlite3_get_autocommit(copy.to) ? fail_sql(copy.to, err)
+    int rc = sqlite3_get_autocommit(copy.to) ? fail_sqlite(copy.to, err)
                                              : copy_next_part(&copy, to, only, step);
     if (rc == 0)
         rc = transfer_check(to, marks, err);

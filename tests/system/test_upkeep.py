@@ -163,6 +163,62 @@ def test_a_damaged_export_leaves_the_history_readable(lab, home):
     assert home.sql("SELECT * FROM results") == []
 
 
+def test_no_command_writes_over_a_history_a_key_or_an_input(lab):
+    farm = lab.farm()
+    farm.gpufarm(f"run {CASES}")
+    farm.gpufarm("export runs.db")
+    lab.write("nightly.yaml", "name: nightly")
+    lab.write("old.db-wal", "the log of a database that is gone")
+    (lab.path / "link.html").symlink_to("farm/history.db")
+    kept = [lab.path / name for name in ("farm/keys/server.key", "runs.db", "nightly.yaml")]
+    before = [path.read_bytes() for path in kept]
+    logs = [f"farm/history.db{ending}" for ending in ("-wal", "-shm", "-journal")]
+    for path in (*kept, *logs, "farm/history.db", "link.html", "farm/keys/user.token"):
+        for command in ("report 1 --junit first.xml --html", "export", "backup"):
+            assert "; give a" in farm.gpufarm(command, path, status=2).stderr
+    assert "old.db-wal" in farm.gpufarm("backup old.db", status=2).stderr
+    assert "two reports" in farm.gpufarm("report 1 --html x --junit ./x", status=2).stderr
+    assert [path.read_bytes() for path in kept] == before
+    assert not (lab.path / "first.xml").exists()
+    assert farm.value("SELECT count(*) FROM results") == 5
+
+
+def test_a_report_replaces_a_report_whole_or_not_at_all(lab, home):
+    home.gpufarm(f"run {CASES}")
+    for kind in ("html", "junit", "markdown"):
+        for _ in range(2):
+            home.gpufarm(f"report 1 --{kind} {kind}.out")
+    report = lab.write("results.xml", "an earlier job's")
+    report.chmod(0o640)
+    small_files = 'trap "" XFSZ; ulimit -f 65; exec "$@"'  # room for the history's -shm file only
+    home.gpufarm("run gemm n=1..20 seed=1..40 --device cpu")
+    home.run("sh", "-c", small_files, "sh", GPUFARM, "report", 2, "--junit", report, status=3)
+    assert report.read_text() == "an earlier job's"
+    home.gpufarm("report 1 --junit", report)
+    assert report.read_bytes() == (lab.path / "junit.out").read_bytes()
+    assert report.stat().st_mode & 0o777 == 0o640
+
+    with lab.write("summary", "").open() as held_by_runner:
+        home.gpufarm("report 1 --markdown summary")
+        assert held_by_runner.read() == home.gpufarm("report 1 --markdown /dev/stdout").stdout
+
+
+def test_a_local_run_ends_when_nothing_more_can_be_stored(home):
+    small_files = 'trap "" XFSZ; ulimit -f 1000; exec "$@"'
+    words = ("run", "gemm", "n=2", "seed=1..50000", "--device", "cpu")
+    done = home.run("sh", "-c", small_files, "sh", GPUFARM, *words, status=3)
+    assert "nothing more can be stored" in done.stderr
+    assert "goes on; use" not in done.stderr
+
+
+def test_a_damaged_history_is_named_with_its_cure(lab, home):
+    lab.write(
+        "home/history.db", "not a database, but long enough to be taken for the header of one"
+    )
+    for command in ("sql 'SELECT 1'", f"run {CASES}"):
+        assert "put a backup in its place" in home.gpufarm(command, status=3).stderr
+
+
 def test_a_newer_history_is_refused(lab):
     farm = lab.farm()
     farm.server.stop()
