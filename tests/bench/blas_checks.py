@@ -19,6 +19,7 @@ DTYPES = {
 }
 TIMES_PYTORCH = 2
 MOST_OVER_CALL = 1.25
+WARMING_SHARE_OF_CASES = 3
 PYTORCH_SHARE_OF_CASES = 10  # its loop has no fixed cost to spread, so a tenth of them will do
 
 
@@ -32,11 +33,9 @@ class Workload(NamedTuple):
     batch: int = 0
 
     def __str__(self):
-        sizes = (f"{name}={size}" for name in ("m", "n", "k", "batch") if (size := self.size(name)))
-        return " ".join([self.op, f"dtype={self.dtype}", *sizes])
-
-    def size(self, name):
-        return getattr(self, name)
+        sizes = {"m": self.m, "n": self.n, "k": self.k, "batch": self.batch}
+        words = (f"{name}={size}" for name, size in sizes.items() if size)
+        return " ".join([self.op, f"dtype={self.dtype}", *words])
 
 
 WORKLOADS = [
@@ -119,7 +118,7 @@ def pytorch_ms(work):
 
 
 def gpufarm_ms(farm, work):
-    farm.gpufarm(f"submit --wait {work}")
+    farm.gpufarm(f"submit --wait {work} seed=1..{work.cases // WARMING_SHARE_OF_CASES}")
     whole_s = seconds_once(farm.gpufarm, f"submit --wait {work} seed=1..{work.cases}")
     return 1000 * whole_s / work.cases
 
