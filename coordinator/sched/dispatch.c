@@ -6,7 +6,7 @@
 #define LEASE_US 500000.0
 #define SHORTEST_USEFUL_US 10000.0 /* a tail is not split finer than this */
 #define FIRST_LEASE_JOBS 16        /* before anything of the target has been timed */
-#define FIRST_GPU_LEASE_JOBS 256   /* of our own cases, so as to outlast the first round trip */
+#define FIRST_GPU_LEASE_JOBS 512   /* of our own cases, so as to outlast the first round trip */
 #define MAX_LEASE_JOBS 2048
 /* About what the coordinator stores in a second. More than this in long leases would only queue up
  * here as reports, ahead of every heartbeat and command. */

@@ -152,6 +152,7 @@ int window_queue(struct window *window, enum phase phase, struct error *err)
         for (size_t i = window->n_launched; i < window->n_slots; i++)
             if (left[i].count > longest.count)
                 longest = left[i];
+        g_assert(longest.first);
         size_t count = 0;
         for (size_t i = window->n_launched; i < window->n_slots; i++) {
             if (!left[i].first || left[i].first->kernel != longest.first->kernel)
@@ -161,8 +162,9 @@ int window_queue(struct window *window, enum phase phase, struct error *err)
             left[i].count--;
         }
         tasks_left -= count;
-        if ((tasks_left ? functions->stage : functions->run)(window->engine, launch, count, err) <
-            0)
+        int rc = tasks_left > 0 ? functions->stage(window->engine, launch, count, err)
+                                : functions->run(window->engine, launch, count, err);
+        if (rc < 0)
             return -1;
     }
     return 0;

@@ -92,7 +92,7 @@ static void place_fences(struct operand *operand, int64_t span, int64_t guard)
     struct tensor ends = tensor_block(tensor, place_of(-guard, 0, 0), extent_of(guard, 2, 1));
     ends.col_step = guard + span;
     operand->fences[0] = ends;
-    if (span == 0)
+    if (span == extent_volume(extent)) /* it has no gaps */
         return;
     struct extent of_columns =
         extent_of(tensor.col_step - extent.rows, extent.cols - 1, extent.batch);

@@ -38,7 +38,7 @@ int op_param_index(const struct op_spec *op, const char *name, struct error *err
     const char *names[MAX_PARAMS];
     for (size_t p = 0; p < op->n_params; p++) {
         names[p] = op->params[p].name;
-        if (strcmp(names[p], name) == 0)
+        if (names[p][0] == name[0] && strcmp(names[p], name) == 0)
             return (int)p;
     }
     int found = text_find(name, names, op->n_params);
