@@ -72,7 +72,7 @@ struct attention_pass {
      * first its score, then P, and then dS; they are never touched in a tile that is not live. */
     void *values;
     uint32_t *errors;
-    bool *live; /* for each tile of pairs: whether the mask leaves any */
+    uint8_t *live; /* for each tile of pairs: whether the mask leaves any */
     struct query_mean *means;
 };
 
@@ -82,7 +82,7 @@ struct attention_mask {
     struct tensor table; /* for each head: the bias in f32, or which blocks are kept */
 };
 
-/* Gives `max_value` and `nonfinite`. Runs over the input. */
+/* Gives `max_value` and `nonfinite`. Runs over attention_input_places. */
 struct attention_survey_args {
     struct tensor input;
 };
@@ -93,7 +93,7 @@ struct attention_units_args {
     const struct tally *surveys[ATTENTION_INPUTS];
 };
 
-/* Runs over (padded width, tokens, matrices). */
+/* Copies an input into its unit. Runs over attention_input_places. */
 struct attention_input_args {
     struct tensor from; /* with a column for each token, or flat if it needs no padding */
     const double *unit;
@@ -131,7 +131,7 @@ struct attention_gradient_args {
     struct attention_pass pass;
 };
 
-/* Runs over the transpose of the output, which is a weighted sum of the input `factor`. */
+/* For an output that is a weighted sum of the input `factor`. Runs over (elements, 1, matrices). */
 struct attention_check_args {
     struct comparison comparison;
     const struct attention_model *model;
@@ -146,7 +146,20 @@ struct attention_kernels {
 
 extern const struct attention_kernels attention_in_floats, attention_in_doubles;
 extern const struct kernel kernel_attention_survey, kernel_attention_units, kernel_attention_input;
-extern const struct kernel kernel_attention_means, kernel_attention_check;
+extern const struct kernel kernel_attention_means, kernel_attention_check_f32,
+    kernel_attention_check_f16, kernel_attention_check_bf16;
+
+PORTABLE bool attention_needs_doubles(enum dtype dtype)
+{
+    return dtype == DTYPE_F32;
+}
+
+/* Each has ATTENTION_LANES neighbouring elements of a column. */
+PORTABLE struct extent attention_input_places(struct tensor input)
+{
+    input.extent.rows = divide_up(input.extent.rows, ATTENTION_LANES);
+    return input.extent;
+}
 
 PORTABLE int attention_tiles(int length)
 {

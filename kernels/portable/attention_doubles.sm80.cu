@@ -1,3 +1,4 @@
+/* The products of attention_doubles.c, on tensor cores. */
 typedef double working;
 
 #include "kernels/portable/attention_tensor.cuh"

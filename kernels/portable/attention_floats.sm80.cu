@@ -1,3 +1,4 @@
+/* The products of attention_floats.c, on tensor cores. */
 typedef float working;
 
 #include "kernels/portable/attention_tensor.cuh"

@@ -28,7 +28,7 @@ PORTABLE int64_t pair_index(const struct attention_pass *pass, struct place at)
     return (at.batch * pass->queries + at.row) * pass->key_pitch + at.col;
 }
 
-PORTABLE bool *tile_is_live(const struct attention_pass *pass, struct place at)
+PORTABLE uint8_t *tile_is_live(const struct attention_pass *pass, struct place at)
 {
     int64_t down = at.batch * attention_tiles(pass->queries) + (uint32_t)at.row / ATTENTION_TILE;
     return &pass->live[down * attention_tiles(pass->keys) + (uint32_t)at.col / ATTENTION_TILE];

@@ -14,7 +14,7 @@ typedef uint32_t errors_quad __attribute__((vector_size(QUAD * sizeof(uint32_t))
 struct row_share {
     value_quad *values;
     errors_quad *errors;
-    const bool *live;
+    const uint8_t *live;
     int member, members, quads;
 };
 

@@ -91,6 +91,12 @@ template <int OPEN_GROUPS> PORTABLE void wait_for_copies()
     __syncthreads();
 }
 
+/* A factor in memory, from a tile's first line on. Past its lines and terms it counts as zeros. */
+template <typename T> struct source {
+    const T *corner;
+    int pitch, lines, terms;
+};
+
 /* Some terms of a tile's lines, or of its columns, as they lie in memory: with a row for each term
  * if BY_TERMS, and else for each line. The padding spreads a fragment over the banks. */
 template <typename T, int TERMS, bool BY_TERMS> struct alignas(piece_bytes) staged {
@@ -103,18 +109,21 @@ template <typename T, int TERMS, bool BY_TERMS> struct alignas(piece_bytes) stag
         return BY_TERMS ? cells[term][line] : cells[line][term];
     }
 
-    /* Memory has `rows_left` and `cols_left` from `corner` on, and beyond them counts as zeros. */
-    METHOD void fill(const T *corner, int pitch, int rows_left, int cols_left)
+    /* Takes the terms from `first` on. */
+    METHOD void fill(const source<T> &from, int first)
     {
         constexpr int piece = piece_bytes / sizeof(T), across = cols / piece;
         constexpr int rows_at_once = BLOCK_THREADS / across;
+        const int row = (unsigned)thread_index() / across;
         const int col = (unsigned)thread_index() % across * piece;
+        const uint64_t pitch = (unsigned)from.pitch,
+                       skipped = (unsigned)first * (BY_TERMS ? pitch : 1);
+        const T *own = from.corner + ((unsigned)row * pitch + col) + skipped;
         UNROLLED
-        for (int first = 0; first < rows; first += rows_at_once) {
-            const int row = first + (unsigned)thread_index() / across;
-            const bool exists = row < rows_left && col < cols_left;
-            copy_piece(&cells[row][col], corner + (exists ? (int64_t)row * pitch + col : 0),
-                       exists);
+        for (int down = 0; down < rows; down += rows_at_once) {
+            const int line = BY_TERMS ? col : row + down, term = BY_TERMS ? row + down : col;
+            copy_piece(&cells[row + down][col], own + down * pitch,
+                       line < from.lines && first < from.terms - term);
         }
     }
 };
@@ -175,10 +184,8 @@ struct plain_multiplier {
     }
 
     /* A masked weight does not meet its factor, which may be a NaN. */
-    template <typename Staging>
-    static METHOD void add(sum_patch &sums, const Staging &staging, bool nonfinite)
+    template <typename Staging> static METHOD void add(sum_patch &sums, const Staging &staging)
     {
-        (void)nonfinite;
 #pragma nounroll
         for (int term = 0; term < staging.terms; term++) {
             float factors[patch_size];

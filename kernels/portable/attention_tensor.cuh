@@ -78,12 +78,8 @@ struct tensor_multiplier {
         }
     }
 
-    /* Tensor cores would multiply a NaN by the zero of a masked weight. */
-    template <typename Staging>
-    static METHOD void add(sum_patch &sums, const Staging &staging, bool nonfinite)
+    template <typename Staging> static METHOD void add(sum_patch &sums, const Staging &staging)
     {
-        if (nonfinite)
-            return plain_multiplier::add(sums, staging, nonfinite);
         UNROLLED
         for (int first = 0; first < staging.terms; first += step_terms) {
             working values[left_share];

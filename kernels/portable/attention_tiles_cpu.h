@@ -214,19 +214,25 @@ static inline void stage_factors(const struct attention_pass *pass, const struct
     }
 }
 
+/* Reads the pairs in the order in which they lie in memory. */
 static inline void find_seen(const struct attention_pass *pass, const struct sum_tile *tile,
-                             int line, int first, int terms, struct seen_weights *seen)
+                             int first, int terms, struct seen_weights seen[ATTENTION_TILE])
 {
-    const int64_t line_step = tile->transposed ? 1 : pass->key_pitch;
-    const int64_t term_step = tile->transposed ? pass->key_pitch : 1;
-    const int64_t start = pair_index(pass, sum_tile_pair(tile, first)) + line * line_step;
-    int count = 0;
-    for (int term = 0; term < terms; term++) {
-        seen->term[count] = term;
-        seen->weight[count] = load_pair(pass, start + term * term_step);
-        count += seen->weight[count].errors != 0;
+    const int64_t corner = pair_index(pass, sum_tile_pair(tile, first));
+    const int rows = tile->transposed ? terms : tile->lines;
+    const int cols = tile->transposed ? tile->lines : terms;
+    for (int line = 0; line < tile->lines; line++)
+        seen[line].count = 0;
+    for (int row = 0; row < rows; row++) {
+        for (int col = 0; col < cols; col++) {
+            struct seen_weights *of_line = &seen[tile->transposed ? col : row];
+            struct pair weight = load_pair(pass, corner + (int64_t)row * pass->key_pitch + col);
+            if (weight.errors == 0)
+                continue;
+            of_line->term[of_line->count] = tile->transposed ? row : col;
+            of_line->weight[of_line->count++] = weight;
+        }
     }
-    seen->count = count;
 }
 
 VECTORISED static void sums_tile(const struct attention_sums_args *args, struct place at)
@@ -244,12 +250,12 @@ VECTORISED static void sums_tile(const struct attention_sums_args *args, struct 
         const int terms = (int)int_min(tile.terms - first, STAGE);
         struct weighted_factors factors;
         stage_factors(pass, &tile, first, terms, &factors);
+        struct seen_weights seen[ATTENTION_TILE];
+        find_seen(pass, &tile, first, terms, seen);
         for (int line = 0; line < tile.lines; line++) {
-            struct seen_weights seen;
-            find_seen(pass, &tile, line, first, terms, &seen);
-            counts[line] += seen.count;
+            counts[line] += seen[line].count;
             for (int col = 0; col < cols; col += STRIP)
-                add_weighted(&sums[line][col / STRIP], &seen, &factors, col);
+                add_weighted(&sums[line][col / STRIP], &seen[line], &factors, col);
         }
     }
     for (int line = 0; line < tile.lines; line++) {

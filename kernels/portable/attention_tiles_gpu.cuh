@@ -12,15 +12,16 @@ PORTABLE dot_patch multiply_rows(const struct attention_pass &pass, enum attenti
                                  enum attention_input right, struct place corner)
 {
     GPU_SHARED dot_staging stagings[2];
-    const float *a = token_row(&pass, left, (int)corner.row, corner.batch);
-    const float *b = token_row(&pass, right, (int)corner.col, corner.batch);
     const int lines = pass.queries - (int)corner.row, cols = pass.keys - (int)corner.col;
     const int pitch = pass.width_pitch, stages = (pitch - 1) / dot_staging::terms + 1;
+    const source<float> a = {token_row(&pass, left, (int)corner.row, corner.batch), pitch, lines,
+                             pitch};
+    const source<float> b = {token_row(&pass, right, (int)corner.col, corner.batch), pitch, cols,
+                             pitch};
     const auto fetch = [&](int stage) __attribute__((always_inline))
     {
-        const int first = stage * dot_staging::terms;
-        stagings[stage & 1].left.fill(a + first, pitch, lines, pitch - first);
-        stagings[stage & 1].right.fill(b + first, pitch, cols, pitch - first);
+        stagings[stage & 1].left.fill(a, stage * dot_staging::terms);
+        stagings[stage & 1].right.fill(b, stage * dot_staging::terms);
         end_copies();
     };
     dot_patch dots = {};
@@ -151,31 +152,57 @@ PORTABLE void gradient_tile(const struct attention_gradient_args args, struct pl
 /* As many as the least shared memory of a block holds. */
 constexpr int sum_buffers = IS_WIDE ? 2 : 3;
 
-/* Starts to fetch the stage at `*term`, if there is one, and moves on to the next that is live. */
-template <typename Staging>
-PORTABLE bool fetch_stage(const struct attention_pass &pass, const struct sum_tile &tile, int *term,
-                          Staging &staging)
-{
-    const bool exists = *term < tile.terms;
-    if (exists) {
-        const struct place corner = sum_tile_pair(&tile, *term);
-        const int64_t first = pair_index(&pass, corner);
-        const int rows = pass.queries - (int)corner.row, cols = pass.key_pitch - (int)corner.col;
-        staging.values.fill((const working *)pass.values + first, pass.key_pitch, rows, cols);
-        staging.errors.fill(pass.errors + first, pass.key_pitch, rows, cols);
-        staging.factors.fill(tile.factors + (int64_t)*term * pass.width_pitch, pass.width_pitch,
-                             tile.terms - *term, pass.width_pitch - tile.first_col);
-        *term += staging.terms;
-        if (*term % ATTENTION_TILE == 0)
-            *term = next_live_term(&pass, &tile, *term);
+/* Walks over the live stages of a tile's sums. */
+template <bool TRANSPOSED> struct sum_fetcher {
+    const struct attention_pass &pass;
+    const struct sum_tile &tile;
+    int term;
+    uint8_t next_is_live =
+        0; /* the tile after that of `term`; it is read well before it is needed */
+
+    METHOD sum_fetcher(const struct attention_pass &of_pass, const struct sum_tile &of_tile)
+        : pass(of_pass), tile(of_tile)
+    {
+        enter_tile(next_live_term(&pass, &tile, 0));
     }
-    end_copies();
-    return exists;
-}
+
+    METHOD void enter_tile(int first)
+    {
+        const int next = first + ATTENTION_TILE < tile.terms ? first + ATTENTION_TILE : 0;
+        term = first;
+        if (tile.terms > 0)
+            next_is_live = *tile_is_live(&pass, sum_tile_pair(&tile, next));
+    }
+
+    template <typename T> METHOD source<T> weights(const T *plane) const
+    {
+        return {plane + pair_index(&pass, sum_tile_pair(&tile, 0)), pass.key_pitch, tile.lines,
+                tile.terms};
+    }
+
+    /* Starts to fetch the next stage, and says whether there is one. */
+    METHOD bool fetch(sum_staging<TRANSPOSED> &staging)
+    {
+        const bool exists = term < tile.terms;
+        staging.values.fill(weights((const working *)pass.values), term);
+        staging.errors.fill(weights(pass.errors), term);
+        staging.factors.fill(
+            {tile.factors, pass.width_pitch, pass.width - tile.first_col, tile.terms}, term);
+        end_copies();
+        return exists;
+    }
+
+    METHOD void advance()
+    {
+        term += sum_staging<TRANSPOSED>::terms;
+        if ((unsigned)term % ATTENTION_TILE == 0)
+            enter_tile(next_is_live ? term : next_live_term(&pass, &tile, term));
+    }
+};
 
 /* Each thread of a group counts some of its lines' terms that are not masked. */
 template <typename Staging>
-PORTABLE void note_stage(sum_patch &sums, int counts[patch_lines], const Staging &staging)
+PORTABLE void count_terms(int counts[patch_lines], const Staging &staging)
 {
     UNROLLED
     for (int line = 0; line < patch_lines; line++) {
@@ -183,6 +210,10 @@ PORTABLE void note_stage(sum_patch &sums, int counts[patch_lines], const Staging
         for (int first = 0; first < staging.terms; first += group_threads)
             counts[line] += staging.errors(patch_line(line), first + lane_in_group()) != 0;
     }
+}
+
+PORTABLE void note_reach(sum_patch &sums)
+{
     UNROLLED
     for (int i = 0; i < patch_size; i++)
         sums.reach[i] = __builtin_fmaxf(sums.reach[i], __builtin_fabsf((float)sums.value[i]));
@@ -194,24 +225,29 @@ PORTABLE void add_stages(const struct attention_pass pass, struct sum_tile tile,
                          int counts[patch_lines])
 {
     tile.transposed = TRANSPOSED;
-    const bool nonfinite = pass.model->nonfinite;
     const bool has_work =
         warp_first_line() < tile.lines && tile.first_col + warp_first_col() < pass.width;
-    int term = next_live_term(&pass, &tile, 0), waiting = 0;
+    sum_fetcher<TRANSPOSED> fetcher(pass, tile);
+    int waiting = 0, buffer = 0, spare = 0;
 #pragma nounroll
-    for (int buffer = 0; buffer < sum_buffers - 1; buffer++)
-        waiting += fetch_stage(pass, tile, &term, stagings[buffer]);
+    for (; spare < sum_buffers - 1; spare++, fetcher.advance())
+        waiting += fetcher.fetch(stagings[spare]);
+    while (waiting > 0) {
 #pragma nounroll
-    for (int buffer = 0, spare = sum_buffers - 1; waiting > 0; waiting--) {
-        wait_for_copies<sum_buffers - 2>();
-        waiting += fetch_stage(pass, tile, &term, stagings[spare]);
-        if (has_work) {
-            Multiplier::add(sums, stagings[buffer], nonfinite);
-            note_stage(sums, counts, stagings[buffer]);
+        for (int done = 0; done < ATTENTION_TILE && waiting > 0; done += stagings->terms) {
+            wait_for_copies<sum_buffers - 2>();
+            waiting += fetcher.fetch(stagings[spare]) - 1;
+            if (has_work) {
+                Multiplier::add(sums, stagings[buffer]);
+                count_terms(counts, stagings[buffer]);
+            }
+            fetcher.advance();
+            spare = buffer;
+            buffer = buffer + 1 < sum_buffers ? buffer + 1 : 0;
         }
-        spare = buffer;
-        buffer = buffer + 1 < sum_buffers ? buffer + 1 : 0;
+        note_reach(sums);
     }
+    wait_for_copies<0>();
 }
 
 PORTABLE void store_sum(struct weighted_sum *to, struct weighted_sum sum)
@@ -223,16 +259,15 @@ PORTABLE void store_sum(struct weighted_sum *to, struct weighted_sum sum)
     halves[1] = all.hi;
 }
 
+union sum_stagings {
+    sum_staging<false> plain[sum_buffers];
+    sum_staging<true> transposed[sum_buffers];
+};
+
 template <typename Multiplier>
-PORTABLE void sums_tile(const struct attention_sums_args &args, struct place at)
+PORTABLE void sum_weighted(const struct attention_sums_args &args, const struct sum_tile &tile,
+                           sum_stagings &staging)
 {
-    GPU_SHARED union {
-        sum_staging<false> plain[sum_buffers];
-        sum_staging<true> transposed[sum_buffers];
-    } staging;
-    const struct sum_tile tile = sum_tile_at(&args, at);
-    if (tile.lines == 0)
-        return;
     sum_patch sums = {};
     int counts[patch_lines] = {};
     if (tile.transposed)
@@ -256,6 +291,20 @@ PORTABLE void sums_tile(const struct attention_sums_args &args, struct place at)
                       {sums.value[i], sums.variance[i], sums.aligned[i], sums.reach[i],
                        sums.total[i], sums.squares[i], counts[line_of(i)]});
     }
+}
+
+/* Tensor cores would multiply a NaN by the zero of a masked weight. */
+template <typename Multiplier>
+PORTABLE void sums_tile(const struct attention_sums_args &args, struct place at)
+{
+    GPU_SHARED sum_stagings stagings;
+    const struct sum_tile tile = sum_tile_at(&args, at);
+    if (tile.lines == 0)
+        return;
+    if (__is_same(Multiplier, plain_multiplier) || args.pass.model->nonfinite)
+        sum_weighted<plain_multiplier>(args, tile, stagings);
+    else
+        sum_weighted<Multiplier>(args, tile, stagings);
 }
 
 #define ATTENTION_TILE_KERNEL(step, type, multiplier, blocks) \

@@ -5,6 +5,9 @@
  * element passes this many times it with a probability below 3e-12. */
 #define WEIGHT_BOUND_SIGMAS 7.0
 
+/* Counts of bits are divided by multiplying with a fraction of this many bits. */
+#define RATIO_BITS 16
+
 struct quantized_sum {
     double value, total, squares, reach;
     /* A kernel may sum scale * level * x and scale * zero * x apart, and equal weights round alike.
@@ -54,6 +57,7 @@ PORTABLE void add_group(const struct qmatvec_check_args *args, struct place at, 
     int zero = (int)tensor_bits(&args->zeros, shared, 0), top = (1 << args->bits) - 1;
     const double *x = args->x + at.batch * args->terms + group * args->group;
     double value = 0, total = 0, squares = 0; /* without the scale */
+    const int per_bit = (1 << RATIO_BITS) / args->bits + 1;
     int left = (int)int_min(args->group, args->terms - group * args->group);
     while (left > 0) {
         if (stream->n_bits < args->bits) {
@@ -61,7 +65,7 @@ PORTABLE void add_group(const struct qmatvec_check_args *args, struct place at, 
             stream->n_bits += PACKED_WORD_BITS;
             fetch_word(stream, args->a.col_step);
         }
-        int count = (int)int_min(left, (unsigned)stream->n_bits / (unsigned)args->bits);
+        int count = (int)int_min(left, stream->n_bits * per_bit >> RATIO_BITS);
 #pragma GCC unroll 4
         for (int i = 0; i < count; i++, stream->bits >>= args->bits) {
             double term = ((int)(stream->bits & (unsigned)top) - zero) * x[i];

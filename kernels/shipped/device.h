@@ -69,7 +69,7 @@ DEVICE unsigned short f16_fma(unsigned short a, unsigned short b, unsigned short
 #include "kernels/portable/dtype.h"
 
 #define DEVICE static inline __attribute__((unused))
-#define UNROLLED
+#define UNROLLED _Pragma("GCC unroll 32")
 #define ROLLED
 #define SHARED
 #define PER_THREAD(type, name) type name[THREADS]

@@ -18,7 +18,12 @@ static const char tensor_text[] = {
 #include "kernels/shipped/tile_tensor.h.inc"
 };
 
-const struct gpufarm_header shipped_headers[] = {{"kernels/shipped/device.h", device_text},
+static const char steps_text[] = {
+#include "kernels/shipped/attention_steps.h.inc"
+};
+
+const struct gpufarm_header shipped_headers[] = {{"kernels/shipped/attention_steps.h", steps_text},
+                                                 {"kernels/shipped/device.h", device_text},
                                                  {"kernels/shipped/tile.h", tile_text},
                                                  {"kernels/shipped/tile_plain.h", plain_text},
                                                  {"kernels/shipped/tile_tensor.h", tensor_text},

@@ -10,13 +10,13 @@ import statistics
 from typing import NamedTuple
 
 import torch
-from measure import scratch_lab, seconds, verdict
+from measure import scratch_lab, seconds, seconds_once, verdict
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 GROUP, BLOCK = 128, 64
 TIMES_PYTORCH = 2
 MOST_OVER_CALL = 1.25
-PYTORCH_SHARE_OF_SEEDS = 8  # its loop has no command's fixed cost to spread
+SHARE_OF_SEEDS = 16
 
 
 class Workload(NamedTuple):
@@ -30,22 +30,22 @@ def attentions(seeds, **shape):
 
 
 ON_GPU = {
-    "short": Workload("attention", 80, [{"n": n, "heads": 4} for n in (16, 49, 128, 256)]),
-    "Swin-T": attentions(100, n=49, d=32, heads=3, batch=64, mask="window"),
-    "BERT": attentions(80, n=512, heads=12),
-    "GPT-2": attentions(60, n=1024, heads=12, mask="causal"),
-    "long": attentions(24, n=4096, d=128, heads=4, mask="causal"),
-    "ViT-H": attentions(24, n=257, d=80, heads=16, batch=8),
-    "cross": attentions(32, m=4096, n=77, d=40, heads=8),
-    "sparse": attentions(32, n=4096, heads=4, mask="sparse", density=0.125),
-    "decode": attentions(16, m=1, n=8192, d=128, heads=32, backward="no"),
-    "wide": attentions(24, n=1024, d=256, heads=8),
+    "short": Workload("attention", 160, [{"n": n, "heads": 4} for n in (16, 49, 128, 256)]),
+    "Swin-T": attentions(200, n=49, d=32, heads=3, batch=64, mask="window"),
+    "BERT": attentions(160, n=512, heads=12),
+    "GPT-2": attentions(120, n=1024, heads=12, mask="causal"),
+    "long": attentions(48, n=4096, d=128, heads=4, mask="causal"),
+    "ViT-H": attentions(48, n=257, d=80, heads=16, batch=8),
+    "cross": attentions(64, m=4096, n=77, d=40, heads=8),
+    "sparse": attentions(64, n=4096, heads=4, mask="sparse", density=0.125),
+    "decode": attentions(32, m=1, n=8192, d=128, heads=32, backward="no"),
+    "wide": attentions(48, n=1024, d=256, heads=8),
     "LLaMA-7B": Workload(
-        "qmatvec", 80, [{"m": 4096, "n": 4096}, {"m": 11008, "n": 4096}, {"m": 4096, "n": 11008}]
+        "qmatvec", 160, [{"m": 4096, "n": 4096}, {"m": 11008, "n": 4096}, {"m": 4096, "n": 11008}]
     ),
-    "small": Workload("qmatvec", 500, [{"m": 512, "n": 512}]),
-    "70B, 3 bits": Workload("qmatvec", 24, [{"m": 8192, "n": 28672, "bits": 3}]),
-    "8 vectors": Workload("qmatvec", 80, [{"m": 4096, "n": 4096, "bits": 8, "batch": 8}]),
+    "small": Workload("qmatvec", 1000, [{"m": 512, "n": 512}]),
+    "70B, 3 bits": Workload("qmatvec", 48, [{"m": 8192, "n": 28672, "bits": 3}]),
+    "8 vectors": Workload("qmatvec", 160, [{"m": 4096, "n": 4096, "bits": 8, "batch": 8}]),
 }
 ON_CPU = {
     "short": Workload("attention", 8, [{"n": n, "heads": 2} for n in (16, 49, 128)]),
@@ -94,11 +94,15 @@ def qmatvec(device, dtype, m, n, bits=4, batch=1):
     return [[(scales.to(t) * weights).view(m, n) @ x.to(t) for t in (dtype, torch.float64)]]
 
 
+def few_seeds(work):
+    """For warming up, and for PyTorch's loop, which has no command's fixed cost to spread."""
+    return list(range(max(work.seeds // SHARE_OF_SEEDS, 1)))
+
+
 def pytorch_ms(work, device):
     check = attention if work.op == "attention" else qmatvec
     reseed = torch.default_generator.manual_seed if device == "cpu" else torch.cuda.manual_seed
-    seeds = range(max(work.seeds // PYTORCH_SHARE_OF_SEEDS, 1))
-    cases = list(itertools.product(DTYPES.values(), work.shapes, seeds))
+    cases = list(itertools.product(DTYPES.values(), work.shapes, few_seeds(work)))
 
     def check_all():
         for dtype, shape, seed in cases:
@@ -117,7 +121,8 @@ def gpufarm_ms(lab, farm, work, device):
         return lab.write("matrix.yaml", json.dumps({"cases": [entry]}))
 
     submit = f"submit --wait {device}"
-    whole_s = seconds(farm.gpufarm, submit, matrix(list(range(work.seeds))), rounds=1)
+    farm.gpufarm(submit, matrix(few_seeds(work)))  # to compile, and to fill the pool of memory
+    whole_s = seconds_once(farm.gpufarm, submit, matrix(list(range(work.seeds))))
     farm.gpufarm(f"{submit} --mode perf", matrix([0]))
     timings = farm.sql("SELECT time_us FROM timings WHERE run = (SELECT max(id) FROM runs)")
     cases = len(DTYPES) * len(work.shapes) * work.seeds

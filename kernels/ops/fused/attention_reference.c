@@ -6,6 +6,12 @@
 /* Tensor cores multiply floats as three products of 11-bit halves, which keep 22 bits. */
 #define SPLIT_F32_UNIT 0x1p-22
 
+static const struct kernel *const check_kernels[DTYPES] = {
+    [DTYPE_F32] = &kernel_attention_check_f32,
+    [DTYPE_F16] = &kernel_attention_check_f16,
+    [DTYPE_BF16] = &kernel_attention_check_bf16,
+};
+
 struct workings {
     const struct attention_kernels *kernels;
     struct attention_pass pass;
@@ -13,14 +19,9 @@ struct workings {
     struct weighted_sum *o, *dq, *dk, *dv;
 };
 
-static bool needs_doubles(enum dtype dtype)
-{
-    return dtype == DTYPE_F32;
-}
-
 static size_t value_bytes(enum dtype dtype)
 {
-    return needs_doubles(dtype) ? sizeof(double) : sizeof(float);
+    return attention_needs_doubles(dtype) ? sizeof(double) : sizeof(float);
 }
 
 /* The sharp limits take the errors of different weights to be independent. That needs independent
@@ -30,7 +31,7 @@ static bool allows_sharp_limits(const struct attention *attention)
 {
     const double normal_kurtosis = 3;
     double gain = attention->gain, width = (double)attention->q.extent.cols;
-    return attention->is_normal && !needs_doubles(attention->q.dtype) && gain >= 1 &&
+    return attention->is_normal && !attention_needs_doubles(attention->q.dtype) && gain >= 1 &&
            gain * gain * real_sqrt(normal_kurtosis / width) <= SHARP_FOLLOWING;
 }
 
@@ -55,7 +56,7 @@ static struct attention_model model_of(const struct attention *attention)
         .walk_variance = (float)(walk * walk + truncation * truncation),
         .drift_variance = (float)(drift * drift),
         .width = (float)width,
-        .wide = needs_doubles(dtype),
+        .wide = attention_needs_doubles(dtype),
         .sharp = allows_sharp_limits(attention),
     };
 }
@@ -97,7 +98,8 @@ static void take_inputs(struct trial *trial, const struct attention *attention,
     for (int i = 0; i < ATTENTION_INPUTS; i++) {
         struct attention_survey_args survey = {tensor_flattened(tensor_transposed(inputs[i]))};
         struct meter meter = trial_meter(trial);
-        trial_reduce(trial, &kernel_attention_survey, &survey, survey.input.extent, meter);
+        trial_reduce(trial, &kernel_attention_survey, &survey, attention_input_places(survey.input),
+                     meter);
         units.surveys[i] = meter.on_device;
     }
     trial_run(trial, &kernel_attention_units, &units, extent_of(1, 1, 1));
@@ -106,11 +108,11 @@ static void take_inputs(struct trial *trial, const struct attention *attention,
         struct tensor from = tensor_transposed(inputs[i]);
         if (pass->width == pass->width_pitch)
             from = tensor_flattened(from);
-        struct extent extent = from.extent;
-        extent.rows = divide_up(extent.rows, ATTENTION_LANES) * ATTENTION_LANES;
+        struct extent places = attention_input_places(from);
+        double floats = (double)extent_volume(places) * ATTENTION_LANES;
         struct attention_input_args copy = {from, &units.model->unit[i],
-                                            trial_scratch(trial, DTYPE_F32, extent).data};
-        trial_run(trial, &kernel_attention_input, &copy, extent);
+                                            trial_allocate(trial, floats * sizeof(float))};
+        trial_run(trial, &kernel_attention_input, &copy, places);
         pass->inputs[i] = copy.to;
     }
 }
@@ -128,7 +130,7 @@ static struct workings make_workings(struct trial *trial, const struct attention
     int queries = (int)attention->q.extent.rows, keys = (int)attention->k.extent.rows;
     int width = (int)attention->q.extent.cols;
     struct workings workings = {
-        .kernels = needs_doubles(dtype) ? &attention_in_doubles : &attention_in_floats,
+        .kernels = attention_needs_doubles(dtype) ? &attention_in_doubles : &attention_in_floats,
         .pass = {queries, keys, width, .key_pitch = padded(keys), .width_pitch = padded(width)},
         .mask = attention->mask};
     struct attention_pass *pass = &workings.pass;
@@ -207,7 +209,8 @@ void attention_check(struct trial *trial, const struct attention *attention)
         struct check check = trial_compare(trial, outputs[i].name, outputs[i].got);
         struct attention_check_args args = {check.comparison, with.pass.model, outputs[i].sums,
                                             outputs[i].factor};
-        trial_reduce(trial, &kernel_attention_check, &args,
-                     tensor_transposed(outputs[i].got).extent, check.meter);
+        struct extent extent = outputs[i].got.extent;
+        trial_reduce(trial, check_kernels[attention->q.dtype], &args,
+                     extent_of(extent.rows * extent.cols, 1, extent.batch), check.meter);
     }
 }
