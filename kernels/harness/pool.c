@@ -126,8 +126,15 @@ void *pool_take(struct pool *pool, size_t bytes)
     return chunk->memory + chunk->used - bytes;
 }
 
+static int used_first(const void *a, const void *b)
+{
+    return (((const struct chunk *)b)->used > 0) - (((const struct chunk *)a)->used > 0);
+}
+
+/* Chunks that were just used are kept first, since the next cases are likely to be alike. */
 static void empty_chunks(struct pool *pool, size_t kept_bytes)
 {
+    g_array_sort(pool->chunks, used_first);
     for (guint i = 0; i < pool->chunks->len; i++)
         g_array_index(pool->chunks, struct chunk, i).used = 0;
     release_idle(pool, kept_bytes);

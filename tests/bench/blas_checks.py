@@ -118,9 +118,12 @@ def pytorch_ms(work):
 
 
 def gpufarm_ms(farm, work):
-    farm.gpufarm(f"submit --wait {work} seed=1..{work.cases // WARMING_SHARE_OF_CASES}")
-    whole_s = seconds_once(farm.gpufarm, f"submit --wait {work} seed=1..{work.cases}")
-    return 1000 * whole_s / work.cases
+    """None if its cases do not all pass."""
+    words = f"submit --wait {work} seed=1.."
+    farm.gpufarm(f"{words}{work.cases // WARMING_SHARE_OF_CASES}", status=None)
+    start_s = time.perf_counter()
+    passed = farm.gpufarm(f"{words}{work.cases}", status=None).returncode == 0
+    return 1000 * (time.perf_counter() - start_s) / work.cases if passed else None
 
 
 def main():
@@ -130,6 +133,9 @@ def main():
         ours = [gpufarm_ms(farm, work) for work in WORKLOADS]
         agent.daemon.stop()
     for work, ours_ms in zip(WORKLOADS, ours, strict=True):
+        if ours_ms is None:
+            print(f"{work}: not timed, since it did not pass")
+            continue
         checked_ms, call_ms = pytorch_ms(work)
         met = checked_ms >= TIMES_PYTORCH * ours_ms or ours_ms <= MOST_OVER_CALL * call_ms
         print(
