@@ -20,6 +20,7 @@ from pathlib import Path
 from measure import scratch_lab
 
 from support.paths import AGENT
+from support.waiting import wait_for
 
 # The same files under each name, so that each name is a process of its own.
 STACKS = [f"copy{i}" for i in range(16)]
@@ -76,9 +77,15 @@ class Bench:
             self.daemon.stop()
         self.daemon = None
 
+    def has_stacks(self):
+        listing = json.dumps(self.farm.rows("agents"))
+        return all(stack in listing for stack in STACKS)
+
     def run(self, cases, **options):
-        self.daemon = self.daemon or self.agent.start(AGENT)
-        matrix = {"mode": "perf", "device": "gpu", "cases": cases, **options}
+        if not self.daemon:
+            self.daemon = self.agent.start(AGENT)
+            wait_for(self.has_stacks, "the agent to find the stacks")
+        matrix = {"mode": "perf", "cases": cases, **options}
         path = self.lab.write("bench.yaml", json.dumps(matrix))
         printed = self.farm.gpufarm("submit --wait", path, timeout_s=TIMEOUT_S).stdout
         return re.search(r"; run (\d+)", printed)[1]

@@ -1,7 +1,10 @@
-/* A cuBLAS that does each cublasGemmEx twice. It is linked to the real one, which gives the rest.
- */
+/* A cuBLAS that does each cublasGemmEx CALLS times. The real one, linked to it, gives the rest. */
 #include <cublas_v2.h>
 #include <dlfcn.h>
+
+#ifndef CALLS
+#define CALLS 2
+#endif
 
 /* NOLINTNEXTLINE(readability-function-size): the parameters are cuBLAS's */
 cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa,
@@ -14,7 +17,7 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa,
     __typeof__(cublasGemmEx) *real = NULL;
     *(void **)&real = dlsym(RTLD_NEXT, "cublasGemmEx");
     cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
-    for (int i = 0; i < 2 && status == CUBLAS_STATUS_SUCCESS; i++)
+    for (int i = 0; i < CALLS && status == CUBLAS_STATUS_SUCCESS; i++)
         status = real(handle, transa, transb, m, n, k, alpha, A, Atype, lda, B, Btype, ldb, beta, C,
                       Ctype, ldc, computeType, algo);
     return status;

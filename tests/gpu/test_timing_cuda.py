@@ -32,8 +32,8 @@ def stranger(lab):
     return process
 
 
-def slow_cublas(folder):
-    """A stack whose GEMM takes twice the time of the toolkit's."""
+def slow_cublas(folder, calls=2):
+    """A stack whose GEMM takes `calls` times as long as the toolkit's."""
     folder.mkdir()
     (real,) = TOOLKIT.glob("lib64/libcublas.so.??")
     (lt,) = TOOLKIT.glob("lib64/libcublasLt.so.??")
@@ -42,7 +42,14 @@ def slow_cublas(folder):
     inner = folder / "libinner.so"
     subprocess.run(["cc", "-shared", "-xc", os.devnull, "-o", inner], check=True)
     source = Path(__file__).with_name("slow_cublas.c")
-    compiler = ["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{TOOLKIT}/include"]
+    compiler = [
+        "cc",
+        "-shared",
+        "-fPIC",
+        "-D_GNU_SOURCE",
+        f"-DCALLS={calls}",
+        f"-I{TOOLKIT}/include",
+    ]
     linking = [f"-Wl,-soname,{real.name}", "-Wl,--no-as-needed", inner]
     subprocess.run([*compiler, source, "-o", folder / real.name, *linking], check=True)
     shutil.copy(real, inner)
@@ -70,8 +77,8 @@ def test_the_best_algorithm_is_the_fastest_that_passed(home):
 
 
 def test_bisect_finds_where_it_became_slow(home):
-    slow = slow_cublas(home.lab.path / "slow")
-    for name, folder in {"s0": TOOLKIT, "s1": TOOLKIT, "s2": slow, "s3": slow}.items():
+    quick, slow = (slow_cublas(home.lab.path / f"calls{calls}", calls) for calls in (1, 2))
+    for name, folder in {"s0": quick, "s1": quick, "s2": slow, "s3": slow}.items():
         home.gpufarm("stack add", name, folder)
     answer = home.rows(f"bisect {CASE} --by time --stack s0,s1,s2,s3", status=1)
     print(home.gpufarm(f"bisect b{answer['id']}", status=1).stdout)
