@@ -14,9 +14,8 @@ void error_from_sqlite(sqlite3 *db, struct error *err)
     int code = sqlite3_errcode(db);
     if ((code == SQLITE_CORRUPT || code == SQLITE_NOTADB) && is_history_of_home(db))
         error_set(err, ERR_HOST,
-                  "%s; stop the coordinator and move " HISTORY_FILE "* aside, then start "
-                  "afresh, put a backup in its place, or salvage it with the sqlite3 shell's "
-                  "`.recover`",
+                  "%s; `gpufarm export` may still save some runs. Then stop the coordinator, "
+                  "move " HISTORY_FILE "* aside, and start afresh or put a backup in its place",
                   cause);
     else if (code == SQLITE_IOERR && sqlite3_system_errno(db) != 0)
         error_set(err, ERR_HOST, "%s (%s)", cause, g_strerror(sqlite3_system_errno(db)));

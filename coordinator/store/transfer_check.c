@@ -10,18 +10,19 @@ struct transfer_marks transfer_marks_take(struct store *store)
     return (struct transfer_marks){
         .run = db_select_int(store, "SELECT max(id) FROM run", NO_ARGS),
         .result = db_select_int(store, "SELECT max(id) FROM result", NO_ARGS),
+        .test_case = db_select_int(store, "SELECT max(id) FROM test_case", NO_ARGS),
         .environment = db_select_int(store, "SELECT max(id) FROM environment", NO_ARGS),
     };
 }
 
-static int check_view(struct store *store, const char *view, const char *id, int64_t mark,
-                      struct error *err)
+/* `query` ends with the column that is to be past the mark. */
+static int read_back(struct store *store, const char *what, const char *query, int64_t mark,
+                     struct error *err)
 {
-    g_autofree char *sql =
-        g_strdup_printf("SELECT * FROM %s WHERE %s > %" G_GINT64_FORMAT, view, id, mark);
+    g_autofree char *sql = g_strdup_printf("%s > %" G_GINT64_FORMAT, query, mark);
     sqlite3 *db = db_connection(store);
     if (sqlite3_exec(db, sql, NULL, NULL, NULL) != SQLITE_OK)
-        return fail(err, ERR_INPUT, "one of its %s is damaged: %s", view, sqlite3_errmsg(db));
+        return fail(err, ERR_INPUT, "one of its %s is damaged: %s", what, sqlite3_errmsg(db));
     return 0;
 }
 
@@ -47,12 +48,17 @@ static int check_counts(struct store *store, int64_t mark, struct error *err)
     return 0;
 }
 
+/* Of `results`, only the columns that take JSON apart are read, and `params` once for each case. */
 int transfer_check(struct store *store, struct transfer_marks marks, struct error *err)
 {
     if (check_counts(store, marks.run, err) < 0 ||
-        check_view(store, "runs", "id", marks.run, err) < 0 ||
-        check_view(store, "results", "id", marks.result, err) < 0 ||
-        check_view(store, "timings", "result", marks.result, err) < 0)
+        read_back(store, "runs", "SELECT * FROM runs WHERE id", marks.run, err) < 0 ||
+        read_back(store, "cases", "SELECT json_patch(defaults, changes) FROM cases WHERE id",
+                  marks.test_case, err) < 0 ||
+        read_back(store, "results",
+                  "SELECT known_reason FROM results WHERE known_entry NOTNULL AND id", marks.result,
+                  err) < 0 ||
+        read_back(store, "timings", "SELECT * FROM timings WHERE result", marks.result, err) < 0)
         return -1;
     return check_environments(store, marks.environment, err);
 }

@@ -6,7 +6,7 @@
 
 /* The highest ids before a copy. */
 struct transfer_marks {
-    int64_t run, result, environment;
+    int64_t run, result, test_case, environment;
 };
 
 struct transfer_marks transfer_marks_take(struct store *store);
