@@ -27,6 +27,8 @@ const char *const status_meanings[STATUSES] = {
 /* Outputs that are measures of a result, and not the result itself. */
 static const struct pair output_meanings[] = {
     {"residual", "This is how far the results, multiplied out, are from the input."},
+    {"scaled", "This is the residual again, with small rows scaled up to count as much as large."},
+    {"diagonalized", "This is how far the vectors are from turning the input into its values."},
     {"orthogonality", "This is how far the vectors or reflectors are from orthonormal."},
     {"u", "This is how far the left singular vectors are from orthonormal."},
     {"vt", "This is how far the right singular vectors are from orthonormal."},

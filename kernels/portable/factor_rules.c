@@ -67,13 +67,17 @@ PORTABLE void check_info_at(const struct check_info_args *args, struct place at,
 }
 PORTABLE_KERNEL(check_info, KERNEL_HEAVY)
 
+/* A large batch would otherwise queue for the tally. */
+#define COLUMNS_PER_THREAD 4
+
 PORTABLE void check_columns_at(const struct check_columns_args *args, struct place at,
                                struct tally *tally)
 {
     if (standing_of(&args->standings, at) != STANDING_ORDINARY)
         return;
     double error = tensor_load(&args->comparison.got, at).re, scale = measure_of(&args->scale, at);
-    double limit = args->relative * scale + args->absolute * measure_of(&args->floor, at);
+    double underflow = args->absolute * measure_of(&args->floor, at);
+    double limit = args->relative * scale + underflow;
     if (!real_is_finite(error) || !real_is_finite(limit)) {
         tally->nonfinite++;
         tally->wrong_special++;
@@ -87,11 +91,14 @@ PORTABLE void check_columns_at(const struct check_columns_args *args, struct pla
     tally_raise(&tally->max_abs, error);
     squares_add(&tally->expected, args->expected * scale * per_element);
     double score = error_ratio(error, limit);
+    if (args->off_diagonal.data)
+        score = real_max(score, error_ratio(measure_of(&args->off_diagonal, at),
+                                            args->relative_off_diagonal * scale + underflow));
     tally_raise(&tally->max_score, score);
     if (!(score <= 1))
-        note_wrong(&args->comparison, at, 0, limit, tally);
+        note_wrong(&args->comparison, at, 0, error / score, tally);
 }
-PORTABLE_KERNEL(check_columns, KERNEL_HEAVY)
+PORTABLE_KERNEL(check_columns, COLUMNS_PER_THREAD)
 
 /* The value nearest to the element's that obeys the rule. */
 PORTABLE double nearest_obeying(const struct check_rule_args *args, struct place at, double x)
@@ -108,11 +115,13 @@ PORTABLE bool obeys(const struct check_rule_args *args, struct place at, double 
     const struct tensor *got = &args->comparison.got;
     if (args->rule == FACTOR_UNTOUCHED) {
         uint64_t poison = formats[got->dtype].poison;
-        return structure_holds(got->structure, at) ||
+        return structure_holds(args->structure, at) ||
                (tensor_bits(got, at, 0) == poison &&
                 tensor_bits(got, at, dtype_parts(got->dtype) - 1) == poison);
     }
-    struct number z = tensor_get(got, at);
+    if (!structure_holds(args->structure, at))
+        return true;
+    struct number z = tensor_load(got, at);
     if (args->rule == FACTOR_POSITIVE)
         return z.re > 0;
     if (args->rule == FACTOR_BOUNDED)
@@ -127,10 +136,10 @@ PORTABLE void check_rule_at(const struct check_rule_args *args, struct place at,
     /* No input excuses a stray write, or a pivot that would send a later solve out of bounds. */
     bool always = args->rule == FACTOR_UNTOUCHED || args->rule == FACTOR_PIVOTS;
     double wanted = REAL_NAN;
-    if ((!always && standing_of(&args->standings, at) != STANDING_ORDINARY) ||
-        obeys(args, at, &wanted))
+    if (obeys(args, at, &wanted) ||
+        (!always && standing_of(&args->standings, at) != STANDING_ORDINARY))
         return;
     tally->wrong_exact++;
     note_wrong(&args->comparison, at, wanted, 0, tally);
 }
-PORTABLE_KERNEL(check_rule, KERNEL_LIGHT)
+PORTABLE_TYPED_KERNEL(check_rule, KERNEL_LIGHT, comparison.got)

@@ -35,12 +35,13 @@ struct check_info_args {
 };
 
 /* Each error, the norm of a column of `rows` elements, must be at most
- * relative * scale + absolute * floor. */
+ * relative * scale + absolute * floor. The same holds for `off_diagonal`, if that has data, with a
+ * relative limit of its own. */
 struct check_columns_args {
     struct comparison comparison;
     struct tensor standings;
-    struct tensor sizes, scale, floor; /* measures */
-    double relative, absolute;
+    struct tensor off_diagonal, sizes, scale, floor; /* measures */
+    double relative, relative_off_diagonal, absolute;
     double expected; /* in the place of `relative` */
     int64_t rows;
     enum dtype dtype; /* under test */
@@ -58,6 +59,7 @@ enum factor_rule {
 struct check_rule_args {
     struct comparison comparison;
     struct tensor standings;
+    enum structure structure; /* of the view; `comparison.got` is the full matrix */
     enum factor_rule rule;
     double bound;
 };

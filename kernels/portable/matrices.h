@@ -38,6 +38,7 @@ enum matrix_pattern {
 /* Any pattern that is not a product. */
 struct fill_matrix_args {
     struct tensor matrix;
+    enum structure held; /* the rest is left as it is */
     enum matrix_kind kind;
     enum matrix_pattern pattern;
     uint64_t key;
@@ -47,19 +48,16 @@ struct fill_matrix_args {
     double dominance; /* added to the diagonal, it makes a random matrix definite */
 };
 
-/* A column of values from 1 down to 1 / cond, for MATRIX_CONDITIONED or MATRIX_CLUSTERED. */
-struct fill_spectrum_args {
-    struct tensor values;
-    enum matrix_pattern pattern;
-    double cond;
-    double unit; /* the spacing within a cluster */
-    bool alternates_sign;
+/* The same for MATRIX_NORMAL, in code of its own. */
+struct fill_normal_matrix_args {
+    struct fill_matrix_args fill;
 };
 
-/* Dense orthonormal columns, each times its weight if `weights` has data. */
-struct fill_basis_args {
-    struct tensor basis, weights;
-    uint64_t key;
-};
+/* The factor of a row or column of MATRIX_GRADED. It falls by powers of two, from 1 for the first
+ * line to about cond^(-1/2) for the last. */
+PORTABLE double grade(double cond, int64_t line, int64_t lines)
+{
+    return power_of_two(-(real_exponent(cond) * line / (2 * int_max(lines - 1, 1))));
+}
 
-extern const struct kernel kernel_fill_matrix, kernel_fill_spectrum, kernel_fill_basis;
+extern const struct kernel kernel_fill_matrix, kernel_fill_normal_matrix;

@@ -27,6 +27,12 @@ def test_the_card_measures_errors_that_a_tight_limit_refuses(home, op):
     assert home.sql("SELECT DISTINCT status FROM results") == [{"status": "fail"}]
 
 
+def test_no_jacobi_matrix_of_many_stops_too_far_from_diagonal(home):
+    for op in ("syevd", "gesvd"):
+        home.gpufarm(f"run {op} dtype=f32,f64 impl=jacobi_batched n=3,16 batch=5000")
+    assert home.value("SELECT count(*) FROM results WHERE score < 0.7") == 8
+
+
 def test_refusals_are_verified_in_a_mixed_batch(home):
     home.gpufarm(f"run potrf {DTYPES} impl={IMPLS['potrf']} n=300 batch=4 input=indefinite,lowrank")
     assert home.value("SELECT count(*) FROM results WHERE status = 'pass'") == 24

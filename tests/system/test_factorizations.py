@@ -1,6 +1,7 @@
 """potrf, getrf, geqrf, syevd and gesvd on OpenBLAS: healthy, with planted faults, and real ones."""
 
 import json
+import math
 
 import pytest
 
@@ -79,6 +80,38 @@ def test_tf32_is_caught_where_lapacks_ratio_would_pass_it(faulty, op):
     assert 1e-5 < error < 30 * 1200 * 2**-24
 
 
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ("potrf n=2048", "residual:"),
+        ("getrf n=300 cond=1e24", "scaled:"),
+        ("geqrf n=300 cond=1e24", "scaled:"),
+        ("syevd n=300 cond=1e24", "orthogonality:"),
+        ("gesvd n=300 cond=1e24", "u:"),
+    ],
+)
+def test_one_wrong_element_cannot_hide_in_a_small_row_or_column(faulty, words, reason):
+    planted_lapack(faulty.stack, words.split()[0], "typical_element")
+    (row,) = results(faulty, f"{words} input=graded --stack faulty", status=1)
+    assert row["reason"].startswith(reason)
+
+
+def test_the_small_rows_of_a_users_matrix_count_too(lab, faulty):
+    rows = [[math.sin(i * i + 7 * j * j + i * j) * 4.0**-i for j in range(21)] for i in range(21)]
+    words = ("getrf --stack faulty", f"a=@{matrix_file(lab, *rows)}", "dtype=f32")
+    planted_lapack(faulty.stack, "none", "none")
+    results(faulty, *words, status=0)
+    planted_lapack(faulty.stack, "getrf", "typical_element")
+    (row,) = results(faulty, *words, status=1)
+    assert row["reason"].startswith("scaled:")
+
+
+def test_equal_columns_are_expected_to_have_errors_of_one_sign(home):
+    # Or `compare` would take a lucky rounding and an unlucky one for a drift.
+    results(home, "geqrf dtype=f32,c64 n=64,300 input=constant value=0.3,1.7", status=0)
+    assert home.value("select max(rmse / expected_rmse) from outputs") < 0.5
+
+
 def test_a_false_refusal_of_an_ill_conditioned_matrix_is_caught(faulty):
     planted_lapack(faulty.stack, "potrf", "false_failure")
     (row,) = results(faulty, "potrf n=600 input=conditioned cond=2e4 --stack faulty", status=1)
@@ -143,7 +176,7 @@ def test_the_residual_of_a_small_matrix_is_exact(lab, home):
 def test_a_users_indefinite_matrix_is_rightly_refused(lab, home):
     file = matrix_file(lab, [4, 0, 0], [2, 5, 0], [2, 9, 6])
     lower, upper = results(home, "potrf uplo=l,u", f"a=@{file}", status=0)
-    assert "no finite factors" in lower["method"]
+    assert lower["method"].endswith("rightly refused A as not positive definite, with info 3")
     assert upper["method"] == "full"
 
 

@@ -174,10 +174,10 @@ static void survey_growth(struct trsm *trsm, struct trial *trial, struct tensor 
     struct tensor diagonal = diagonal_of(trsm->a);
     struct tensor ones = trial_scratch(trial, DTYPE_F64, diagonal.extent);
     trial_set(trial, ones, number_of(1, 0));
+    struct tensor moduli = measure_combined(trial, COMBINE_MODULUS, diagonal, NO_TENSOR);
     trsm->of_inverse_diagonal = trial_survey(
-        trial, trsm->unit_diagonal ? ones
-                                   : measure_combined(trial, COMBINE_QUOTIENT, ones,
-                                                      measure_columns(trial, diagonal, NO_TENSOR)));
+        trial,
+        trsm->unit_diagonal ? ones : measure_combined(trial, COMBINE_QUOTIENT, ones, moduli));
     trsm->of_a = trial_survey(trial, triangle);
     trsm->of_b = trial_survey(trial, given);
     trsm->of_x = trial_survey(trial, trsm->b);

@@ -40,14 +40,27 @@ static void find_special(struct trial *trial, struct tensor tensor, enum matrix_
               extent_of(1, tensor.extent.cols, tensor.extent.batch));
 }
 
-struct error_growth spectral_growth(enum solver_impl impl)
+/* In units of u. cuSOLVER's defaults were seen to leave up to about these off the diagonal. */
+static double jacobi_tolerance(enum dtype dtype)
+{
+    const double of_floats = 1e-6, of_doubles = 1e-14, spread_of_probes = 1.5;
+    return spread_of_probes * (dtype_fits_float(dtype) ? of_floats : of_doubles) /
+           dtype_unit(dtype);
+}
+
+struct error_growth spectral_growth(const struct trial *trial)
 {
     /* A rotation through a small angle is rounded to one that stretches, by up to u. It reaches the
-     * residual four times: through both sides of the vectors, and both sides of the values. */
-    const double jacobi_sweeps = 10, ways_to_residual = 4;
+     * residual four times: through both sides of the vectors, and both sides of the values. What is
+     * left off the diagonal was measured; docs/factorizations.md has the figures. */
+    const double jacobi_sweeps = solver_matrix_is_random(trial) ? 10 : 30, ways_to_residual = 4;
     struct error_growth growth = {.fixed = 50, .roundings = 32, .aligned = 4};
-    if (solver_impl_is_jacobi(impl))
-        growth.biased_rotations = jacobi_sweeps * ways_to_residual;
+    if (solver_impl_is_jacobi((enum solver_impl)trial_int(trial, SOLVER_IMPL))) {
+        growth.biased = jacobi_sweeps * ways_to_residual;
+        growth.skews = 6;
+        growth.couplings = 0.25;
+        growth.tolerance = jacobi_tolerance((enum dtype)trial_int(trial, SOLVER_DTYPE));
+    }
     return growth;
 }
 
@@ -60,14 +73,17 @@ static void set_limits(struct trial *trial, struct error_growth growth)
     double parts = dtype_parts(dtype), unit = dtype_unit(dtype);
     double random = real_sqrt(growth.roundings * parts * steps * variance_of_rounding);
     double values = (double)MIN(audit->matrix.extent.rows, audit->matrix.extent.cols);
-    double aligned = growth.biased_rotations * values;
-    if (!solver_matrix_is_random(trial))
-        aligned += growth.aligned * steps + growth.aligned_rotations * values;
-    audit->expected = random * unit;
-    audit->aligned_limit = aligned * parts * unit;
-    audit->limit = (growth.fixed + SPREAD * random) * unit + audit->aligned_limit;
-    audit->underflow =
-        (growth.fixed + growth.roundings * steps) * power_of_two(formats[dtype].min_exponent);
+    double aligned = growth.aligned * steps + growth.aligned_rotations * values;
+    audit->aligned_limit = solver_matrix_is_random(trial) ? 0 : aligned * parts * unit;
+    audit->bias_limit = growth.biased * values * parts * unit;
+    audit->skew_limit = growth.skews * values * parts * unit;
+    audit->coupling_limit = growth.couplings * values * parts * unit;
+    /* Equal columns have equal errors, so their mean is anywhere up to the limit by luck. */
+    audit->expected = random * unit + (solver_matrix_is_constant(trial) ? audit->aligned_limit : 0);
+    double undone = growth.tolerance * real_sqrt(values);
+    audit->limit = (growth.fixed + SPREAD * random + undone) * unit + audit->aligned_limit;
+    double underflows = MAX(growth.roundings, 2) * steps; /* a product and a sum, at the least */
+    audit->underflow = (growth.fixed + underflows) * power_of_two(formats[dtype].min_exponent);
 }
 
 bool audit_begin(struct trial *trial, struct tensor matrix, struct error_growth growth)
@@ -78,14 +94,23 @@ bool audit_begin(struct trial *trial, struct tensor matrix, struct error_growth 
         return false;
     audit->matrix = matrix;
     set_limits(trial, growth);
-    audit->column_norms = measure_columns(trial, matrix, NO_TENSOR);
+    return true;
+}
+
+void audit_sketch_matrix(struct trial *trial, struct tensor weights)
+{
+    struct audit *audit = trial->state;
+    struct tensor matrix = audit->matrix;
+    audit->probes = sketch_probes(trial, matrix, weights, NO_TENSOR);
+    audit->sketch = sketch_times(trial, audit->probes, matrix);
+    struct tensor norms = sketch_sizes(audit->sketch);
+    if (weights.data) /* which are Cholesky's, whose terms the diagonal bounds */
+        norms = measure_combined(trial, COMBINE_LARGER, norms, diagonal_of(matrix));
     audit->standings = trial_scratch(trial, DTYPE_I8, extent_of(1, 1, matrix.extent.batch));
-    struct triage_args triage = {audit->standings,
-                                 measure_whole(trial, audit->column_norms, NO_TENSOR),
+    struct triage_args triage = {audit->standings, measure_whole(trial, norms),
                                  formats[matrix.dtype].largest / OVERFLOW_MARGIN};
     trial_run(trial, &kernel_triage, &triage, audit->standings.extent);
     find_special(trial, matrix, STANDING_NEAR_OVERFLOW, STANDING_SPECIAL);
-    return true;
 }
 
 void audit_special(struct trial *trial, struct tensor output)
@@ -108,8 +133,9 @@ void audit_rule(struct trial *trial, const char *name, const char *breach, struc
                 enum factor_rule rule, double bound)
 {
     const struct audit *audit = trial->state;
-    struct check check = inspect(trial, INSPECT_RULE, name, breach, got);
-    struct check_rule_args args = {check.comparison, audit->standings, rule, bound};
+    struct check check =
+        inspect(trial, INSPECT_RULE, name, breach, tensor_with_structure(got, STRUCTURE_FULL));
+    struct check_rule_args args = {check.comparison, audit->standings, got.structure, rule, bound};
     trial_reduce(trial, &kernel_check_rule, &args, got.extent, check.meter);
 }
 
@@ -123,10 +149,12 @@ void audit_equation(struct trial *trial, struct equation equation)
     struct check_columns_args args = {
         .comparison = check.comparison,
         .standings = audit->standings,
+        .off_diagonal = equation.off_diagonal,
         .sizes = equation.sizes,
         .scale = equation.scale,
         .floor = equation.floor,
-        .relative = limits * audit->limit,
+        .relative = limits * (audit->limit + equation.bias),
+        .relative_off_diagonal = limits * (audit->limit + equation.off_diagonal_bias),
         .absolute = limits * audit->underflow * root_of_rows,
         .expected = audit->expected,
         .rows = equation.rows,
@@ -135,14 +163,38 @@ void audit_equation(struct trial *trial, struct equation equation)
     trial_reduce(trial, &kernel_check_columns, &args, equation.errors.extent, check.meter);
 }
 
+struct equation product_equation(struct trial *trial, struct sketch got, struct sketch wanted,
+                                 struct tensor weights)
+{
+    const struct audit *audit = trial->state;
+    struct equation equation = {.rows = audit->matrix.extent.rows, .sizes = sketch_sizes(wanted)};
+    equation.scale = measure_combined(trial, COMBINE_LARGER, sketch_sizes(got), equation.sizes);
+    if (weights.data)
+        equation.floor = measure_whole(trial, weights);
+    return equation;
+}
+
+void audit_product(struct trial *trial, const char *name, const char *difference, struct sketch got,
+                   struct sketch wanted, struct tensor weights)
+{
+    struct equation equation = product_equation(trial, got, wanted, weights);
+    equation.name = name;
+    equation.difference = difference;
+    equation.errors = sketch_distance(trial, got, wanted);
+    audit_equation(trial, equation);
+}
+
 void audit_orthonormal(struct trial *trial, const char *name, const char *difference,
                        struct tensor q)
 {
+    const struct audit *audit = trial->state;
     struct tensor adjoint = tensor_adjoint(q);
     struct sketch probes = sketch_probes(trial, adjoint, NO_TENSOR, NO_TENSOR);
     struct sketch gram = sketch_times(trial, sketch_times(trial, probes, adjoint), q);
-    audit_equation(trial, (struct equation){name, difference, sketch_distance(trial, gram, probes),
-                                            .rows = q.extent.cols});
+    struct distances errors = sketch_distances(trial, gram, probes, probes);
+    audit_equation(trial,
+                   (struct equation){name, difference, errors.whole, .rows = q.extent.cols,
+                                     audit->bias_limit, errors.off_diagonal, audit->skew_limit});
 }
 
 struct tensor decomposition_norm(struct trial *trial, const struct decomposition *decomposition)
@@ -152,36 +204,64 @@ struct tensor decomposition_norm(struct trial *trial, const struct decomposition
     return measure_combined(trial, COMBINE_LARGER, first, last);
 }
 
+/* Those of a side's vectors that have a value. */
+static struct tensor paired_vectors(const struct decomposition *decomposition, struct tensor side)
+{
+    return corner_of(side, side.extent.rows, decomposition->values.extent.rows);
+}
+
 struct sketch decomposition_sketch(struct trial *trial, struct sketch probes,
                                    const struct decomposition *decomposition)
 {
-    struct tensor left = decomposition->left, right = decomposition->right;
-    int64_t k = decomposition->values.extent.rows;
-    struct tensor middle = tensor_as_diagonal(decomposition->values, extent_of(k, k, probes.batch));
-    struct sketch sketch = sketch_times(trial, probes, corner_of(left, left.extent.rows, k));
-    sketch = sketch_times(trial, sketch, middle);
-    return sketch_times(trial, sketch, tensor_adjoint(corner_of(right, right.extent.rows, k)));
+    struct tensor left = paired_vectors(decomposition, decomposition->left);
+    struct tensor right = paired_vectors(decomposition, decomposition->right);
+    struct sketch half =
+        sketch_scaled(trial, sketch_times(trial, probes, left), decomposition->values);
+    return sketch_times(trial, half, tensor_adjoint(right));
+}
+
+/* A wrong value is spread thinly over the residual, and so are the stretches. In U^H A V - S each
+ * is whole in one element of the diagonal, and the rest can be held to a tighter limit. */
+void audit_diagonalization(struct trial *trial, const char *difference,
+                           const struct decomposition *decomposition)
+{
+    const struct audit *audit = trial->state;
+    struct tensor left = tensor_adjoint(paired_vectors(decomposition, decomposition->left));
+    struct sketch probes = sketch_probes(trial, left, NO_TENSOR, NO_TENSOR);
+    struct sketch got = sketch_times(trial, sketch_times(trial, probes, left), audit->matrix);
+    got = sketch_times(trial, got, paired_vectors(decomposition, decomposition->right));
+    struct sketch wanted = sketch_scaled(trial, probes, decomposition->values);
+    struct distances errors = sketch_distances(trial, got, wanted, probes);
+    audit_equation(trial,
+                   (struct equation){"diagonalized", difference, errors.whole,
+                                     .rows = probes.length, audit->bias_limit, errors.off_diagonal,
+                                     audit->coupling_limit, .sizes = sketch_sizes(wanted),
+                                     .scale = decomposition_norm(trial, decomposition)});
 }
 
 void audit_decomposition(struct trial *trial, const char *difference,
                          const struct decomposition *decomposition)
 {
     const struct audit *audit = trial->state;
-    struct sketch probes = sketch_probes(trial, audit->matrix, NO_TENSOR, NO_TENSOR);
-    struct sketch wanted = sketch_times(trial, probes, audit->matrix);
-    struct sketch got = decomposition_sketch(trial, probes, decomposition);
-    struct equation equation = {"residual", difference, sketch_distance(trial, got, wanted),
-                                .rows = probes.length, .sizes = audit->column_norms};
-    equation.scale = decomposition_norm(trial, decomposition);
-    audit_equation(trial, equation);
+    struct tensor norm = decomposition_norm(trial, decomposition);
+    struct sketch got = decomposition_sketch(trial, audit->probes, decomposition);
+    audit_equation(trial, (struct equation){"residual", difference,
+                                            sketch_distance(trial, got, audit->sketch),
+                                            .rows = audit->probes.length, audit->bias_limit,
+                                            .sizes = sketch_sizes(audit->sketch), .scale = norm});
 }
 
 void audit_values(struct trial *trial, const char *name, struct tensor values,
                   const struct decomposition *witness)
 {
+    const struct audit *audit = trial->state;
     struct tensor wanted = tensor_transposed(witness->values);
-    struct equation equation = {name, "the values less those of a verified call with vectors",
-                                .rows = 1, .sizes = wanted, .extra_limits = 1};
+    struct equation equation = {name,
+                                "the values less those of a verified call with vectors",
+                                .rows = 1,
+                                audit->bias_limit,
+                                .sizes = wanted,
+                                .extra_limits = 1};
     equation.errors = measure_combined(trial, COMBINE_DISTANCE, tensor_transposed(values), wanted);
     equation.scale = decomposition_norm(trial, witness);
     audit_equation(trial, equation);
@@ -246,6 +326,24 @@ static bool has_outgrown_range(const struct audit *audit)
            growth->max_value >= formats[audit->matrix.dtype].largest / OVERFLOW_MARGIN;
 }
 
+/* Why nothing was measured, as the first matrix has it. */
+static const char *rules_only_method(struct trial *trial)
+{
+    const struct audit *audit = trial->state;
+    const uint8_t *standing = audit->standings.data ? trial_fetch(trial, audit->standings) : NULL;
+    if (standing && (*standing == STANDING_SPECIAL || *standing == STANDING_SPECIAL_KEPT))
+        return "rules only; A holds a NaN or an infinity";
+    const int32_t *info = standing && *standing == STANDING_REFUSED
+                              ? trial_fetch(trial, audit->calls.tested.info)
+                              : NULL;
+    if (!info)
+        return "rules only; there are no finite factors to measure";
+    return arena_printf(trial->verdict.arena,
+                        "rules only; the library rightly refused A as not positive definite, with "
+                        "info %d",
+                        *info);
+}
+
 void audit_judge(struct trial *trial)
 {
     const struct audit *audit = trial->state;
@@ -262,12 +360,12 @@ void audit_judge(struct trial *trial)
         measured += tally->measured;
     }
     if (measured == 0)
-        trial->verdict.method = "rules only; there are no finite factors to measure";
+        trial->verdict.method = rules_only_method(trial);
     else if (MAX(audit->matrix.extent.rows, audit->matrix.extent.cols) > PROBES)
         trial->verdict.method = arena_printf(
             trial->verdict.arena,
             "every column, to %.0e of its scale, through %d random probes; metrics sampled",
-            method_figure(audit->limit), PROBES);
+            method_figure(audit->limit + audit->bias_limit), PROBES);
     if (near_overflow && trial->verdict.status == STATUS_PASS)
         trial_stop(trial, STATUS_UNSUPPORTED,
                    "A is so large that right factors may overflow; scale it down");

@@ -11,13 +11,18 @@ struct error_growth {
     double fixed;     /* what does not depend on N */
     double roundings; /* of one real element, for each of the N steps */
     double aligned;   /* roundings for each step that may all have one sign in a regular matrix */
-    /* The same for each of the min(m, n) steps of an iteration's rotations, and those of them that
-     * may have one sign in any matrix. */
-    double aligned_rotations, biased_rotations;
+    /* The same for each of the min(m, n) steps of an iteration's rotations. */
+    double aligned_rotations;
+    /* And those that have one sign in any matrix. They fall on the diagonal: Cholesky's pivots lose
+     * their smallest terms, and rotations stretch the vectors. */
+    double biased;
+    /* What they leave off the diagonal: of Q^H Q, and of U^H A V or L L^H. */
+    double skews, couplings;
+    double tolerance; /* what an iteration leaves undone, over A's Frobenius norm */
 };
 
 /* What syevd and gesvd have in common. */
-struct error_growth spectral_growth(enum solver_impl impl);
+struct error_growth spectral_growth(const struct trial *trial);
 
 struct inspection;
 
@@ -25,13 +30,15 @@ struct inspection;
 struct audit {
     struct factorings calls; /* first, for the back ends */
     struct tensor matrix;
-    struct tensor column_norms;
+    struct sketch probes, sketch; /* X and X A, whose sizes are the norms of A's columns */
     struct tensor standings;
     double limit, expected; /* over a column's scale */
     double aligned_limit;   /* the part of `limit` that is for errors of one sign */
-    struct meter growth;    /* a survey of a factor that may rightly outgrow A; or no tally */
-    double underflow;       /* what it may add to one element */
-    bool on_witness;        /* the checks that are being planned are the witness's */
+    double bias_limit, skew_limit,
+        coupling_limit;  /* each comes on top of `limit`, where it counts */
+    struct meter growth; /* a survey of a factor that may rightly outgrow A; or no tally */
+    double underflow;    /* what it may add to one element */
+    bool on_witness;     /* the checks that are being planned are the witness's */
     struct inspection *inspections;
     size_t n_inspections;
 };
@@ -39,6 +46,10 @@ struct audit {
 /* Comes after the operands, in the place of trial_call. False if the matrix is empty, so that there
  * is nothing more to check. */
 bool audit_begin(struct trial *trial, struct tensor matrix, struct error_growth growth);
+
+/* Next: sketches the matrix, with the measure `weights` for its rows if that has data, and finds
+ * out what may be asked of its factors. */
+void audit_sketch_matrix(struct trial *trial, struct tensor weights);
 
 /* Names an output in which a NaN or an infinity of the input may show. Before audit_info. */
 void audit_special(struct trial *trial, struct tensor output);
@@ -51,12 +62,15 @@ void audit_info(struct trial *trial, struct tensor info, struct tensor least, st
 void audit_rule(struct trial *trial, const char *name, const char *breach, struct tensor got,
                 enum factor_rule rule, double bound);
 
-/* An equation between two matrices of `rows` rows. All four tensors are measures. */
+/* An equation between two matrices of `rows` rows. All its tensors are measures. */
 struct equation {
     const char *name;       /* of the output */
     const char *difference; /* between the sides, as a message writes it */
     struct tensor errors;   /* the difference's columns */
     int64_t rows;
+    double bias;                /* what they are allowed on top of the audit's limit */
+    struct tensor off_diagonal; /* the same columns, without the diagonal; or without data */
+    double off_diagonal_bias;
     struct tensor sizes; /* the right side's columns, for relative errors */
     struct tensor scale; /* what the errors are proportional to */
     struct tensor floor; /* what multiplies an element's underflow; the root of `rows` if absent */
@@ -64,6 +78,15 @@ struct equation {
 };
 
 void audit_equation(struct trial *trial, struct equation equation);
+
+/* The equation between the sketch of a product of factors and that of the matrix, whose scale is
+ * the size of the terms. The rows of both have the measure `weights`, if it has data. The caller
+ * names it, and measures its errors. */
+struct equation product_equation(struct trial *trial, struct sketch got, struct sketch wanted,
+                                 struct tensor weights);
+/* Checks that equation. */
+void audit_product(struct trial *trial, const char *name, const char *difference, struct sketch got,
+                   struct sketch wanted, struct tensor weights);
 
 /* Checks Q^H Q = I. */
 void audit_orthonormal(struct trial *trial, const char *name, const char *difference,
@@ -81,6 +104,10 @@ struct sketch decomposition_sketch(struct trial *trial, struct sketch probes,
 /* Checks that it is the matrix. */
 void audit_decomposition(struct trial *trial, const char *difference,
                          const struct decomposition *decomposition);
+/* Checks that its vectors turn the matrix into the diagonal of its values. Nearly every fault
+ * upsets that, so it comes after the checks that name one. */
+void audit_diagonalization(struct trial *trial, const char *difference,
+                           const struct decomposition *decomposition);
 /* Checks a column of values against those of the witness. */
 void audit_values(struct trial *trial, const char *name, struct tensor values,
                   const struct decomposition *witness);

@@ -1,5 +1,6 @@
 /* A = Q R, where Q is a product of Householder reflectors. */
 #include "kernels/ops/solver/audit.h"
+#include "kernels/ops/solver/householder.h"
 #include "kernels/ops/solver/setup.h"
 
 static const struct param geqrf_params[] = {GENERAL_MATRIX_PARAMS(DIRECT_IMPLS), COMMON_PARAMS};
@@ -8,20 +9,21 @@ static const struct error_growth geqrf_growth = {.fixed = 30, .roundings = 8, .a
 
 static struct case_cost geqrf_cost(const struct test_case *test)
 {
-    return solver_cost(test, 3, 7);
+    return solver_cost(test, 3, 5);
 }
 
-static void check_residual(struct trial *trial, struct tensor vectors, struct tensor r)
+/* If the rows come in order of size, as the generator's do, the errors in a row are in proportion
+ * to it (Cox and Higham, 1998). The weighted columns of Q are measured by their sketches. */
+static void check_small_rows(struct trial *trial, const struct householder *q, struct tensor r)
 {
     const struct audit *audit = trial->state;
-    struct sketch probes = sketch_probes(trial, audit->matrix, NO_TENSOR, NO_TENSOR);
-    struct sketch wanted = sketch_times(trial, probes, audit->matrix);
-    sketch_reflect(trial, probes, vectors, audit->calls.tested.tau);
-    struct sketch got = sketch_times(trial, probes, r);
-    audit_equation(trial,
-                   (struct equation){"residual", "Q R - A", sketch_distance(trial, got, wanted),
-                                     .rows = probes.length, .sizes = audit->column_norms,
-                                     .scale = audit->column_norms});
+    struct tensor weights = solver_evening_weights(trial);
+    struct sketch sketch = sketch_probes(trial, audit->matrix, weights, NO_TENSOR);
+    struct sketch wanted = sketch_times(trial, sketch, audit->matrix);
+    householder_apply(trial, q, sketch);
+    sketch.sizes = sketch_distance(trial, sketch, NO_SKETCH).data;
+    audit_product(trial, "scaled", "Q R - A, with its rows scaled,", sketch_times(trial, sketch, r),
+                  wanted, weights);
 }
 
 static void geqrf_plan(struct trial *trial)
@@ -38,16 +40,20 @@ static void geqrf_plan(struct trial *trial)
         return;
     struct tensor vectors =
         tensor_with_structure(corner_of(call->a, call->m, k), STRUCTURE_UNIT_LOWER);
+    struct tensor r = tensor_with_structure(corner_of(call->a, k, call->n), STRUCTURE_UPPER);
+    audit_sketch_matrix(trial, NO_TENSOR);
     audit_special(trial, call->a);
     audit_special(trial, call->tau);
     audit_info(trial, call->info, NO_TENSOR, NO_TENSOR, false);
-    check_residual(trial, vectors,
-                   tensor_with_structure(corner_of(call->a, k, call->n), STRUCTURE_UPPER));
 
-    struct reflector_defects_args args = {measure_new(trial, k, call->batch), vectors, call->tau};
-    trial_run(trial, &kernel_reflector_defects, &args, args.defects.extent);
-    audit_equation(trial, (struct equation){"orthogonality", "the reflectors' H^H H - I",
-                                            args.defects, .rows = 1});
+    struct householder q = householder_of(trial, vectors, call->tau);
+    householder_apply(trial, &q, audit->probes); /* which nothing else needs again */
+    audit_product(trial, "residual", "Q R - A", sketch_times(trial, audit->probes, r),
+                  audit->sketch, NO_TENSOR);
+    if (solver_matrix_is_graded(trial))
+        check_small_rows(trial, &q, r);
+    audit_equation(trial, (struct equation){"orthogonality", "the reflectors' H^H H - I", q.defects,
+                                            .rows = 1});
 }
 
 static double geqrf_flops(const struct test_case *test)

@@ -132,6 +132,8 @@ static struct decomposition check_call(struct trial *trial, const struct factori
         audit_orthonormal(trial, "u", "U^H U - I", svd.left);
     if (svd.right.data)
         audit_orthonormal(trial, "vt", "V^H V - I", svd.right);
+    if (svd.left.data && svd.right.data)
+        audit_diagonalization(trial, "U^H A V - S", &svd);
     audit_rule(trial, "order", "of s are negative or not in descending order",
                tensor_transposed(svd.values), FACTOR_DESCENDING, 0);
     return svd;
@@ -142,13 +144,18 @@ static struct decomposition check_call(struct trial *trial, const struct factori
 static void check_one_side(struct trial *trial, const char *difference, struct decomposition side,
                            struct decomposition witness)
 {
+    const struct audit *audit = trial->state;
     side.right = side.left;
     witness.right = witness.left;
     struct sketch probes = sketch_probes(trial, side.left, NO_TENSOR, NO_TENSOR);
     struct sketch got = decomposition_sketch(trial, probes, &side);
     struct sketch wanted = decomposition_sketch(trial, probes, &witness);
-    struct equation equation = {"residual", difference, sketch_distance(trial, got, wanted),
-                                .rows = probes.length, .extra_limits = 2 * ROOT_TWO - 1};
+    struct equation equation = {"residual",
+                                difference,
+                                sketch_distance(trial, got, wanted),
+                                .rows = probes.length,
+                                audit->bias_limit,
+                                .extra_limits = 2 * ROOT_TWO - 1};
     equation.sizes = equation.scale = decomposition_norm(trial, &witness);
     audit_equation(trial, equation);
 }
@@ -162,14 +169,14 @@ static struct decomposition mirrored(struct decomposition svd)
  * between 10 u and 100 u. It gives each vector about 6 rotations for each step, which count twice
  * in U^H U. One of them comes just before a value converges, and so has a small angle in any
  * matrix. */
-static struct error_growth gesvd_growth(const struct factoring *call)
+static struct error_growth gesvd_growth(const struct trial *trial, const struct factoring *call)
 {
     const double least = 10, most = 100, exponent = -0.125, rotations = 6;
-    struct error_growth growth = spectral_growth(call->impl);
+    struct error_growth growth = spectral_growth(trial);
     if (!solver_impl_is_jacobi(call->impl)) {
         growth.fixed += CLAMP(pow(dtype_unit(call->dtype), exponent), least, most);
         growth.aligned_rotations = 2 * rotations;
-        growth.biased_rotations = 1;
+        growth.biased = 1;
     }
     return growth;
 }
@@ -184,8 +191,9 @@ static void gesvd_plan(struct trial *trial)
     calls->has_witness = jobu == JOB_NONE || jobvt == JOB_NONE;
     if (calls->has_witness)
         calls->witness = gesvd_call(trial, matrix, JOB_SOME, JOB_SOME);
-    if (!audit_begin(trial, matrix, gesvd_growth(&calls->tested)))
+    if (!audit_begin(trial, matrix, gesvd_growth(trial, &calls->tested)))
         return;
+    audit_sketch_matrix(trial, NO_TENSOR);
     struct decomposition svd = check_call(trial, &calls->tested);
     if (!calls->has_witness)
         return;

@@ -4,7 +4,7 @@
 
 static const struct param getrf_params[] = {GENERAL_MATRIX_PARAMS(DIRECT_IMPLS), COMMON_PARAMS};
 
-static const struct error_growth getrf_growth = {.fixed = 30, .roundings = 2, .aligned = 1};
+static const struct error_growth getrf_growth = {.fixed = 30, .roundings = 1, .aligned = 1};
 
 static struct case_cost getrf_cost(const struct test_case *test)
 {
@@ -19,20 +19,42 @@ static double largest_multiplier(enum dtype dtype)
            (1 + roundings_of_division * dtype_unit(dtype));
 }
 
-/* Column j of what elimination rounds is a sum of L's columns times column j of U. */
-static void check_residual(struct trial *trial, struct tensor l, struct tensor u)
+/* The sketch of P^T L U, whose rows are A's. */
+static struct sketch sketch_factors(struct trial *trial, struct tensor l, struct tensor u,
+                                    struct tensor weights)
 {
     const struct audit *audit = trial->state;
-    struct tensor matrix = audit->matrix, pivots = audit->calls.tested.pivots;
+    struct sketch probes = sketch_probes(trial, audit->matrix, weights, audit->calls.tested.pivots);
+    return sketch_times(trial, sketch_times(trial, probes, l), u);
+}
+
+/* Elimination's errors are bounded element by element, so the equation holds with any weights for
+ * its rows. These make the rows equally large, so that a small one cannot hide an error. */
+static void check_small_rows(struct trial *trial, struct tensor l, struct tensor u)
+{
+    const struct audit *audit = trial->state;
+    struct tensor matrix = audit->matrix, adjoint = tensor_adjoint(matrix);
+    struct tensor rows = sketch_sizes(
+        sketch_times(trial, sketch_probes(trial, adjoint, NO_TENSOR, NO_TENSOR), adjoint));
+    struct tensor weights =
+        measure_combined(trial, COMBINE_EVENING, rows, measure_whole(trial, rows));
     struct sketch wanted =
-        sketch_times(trial, sketch_probes(trial, matrix, NO_TENSOR, pivots), matrix);
-    struct sketch probes = sketch_probes(trial, matrix, NO_TENSOR, NO_TENSOR);
-    struct sketch got = sketch_times(trial, sketch_times(trial, probes, l), u);
-    struct equation residual = {"residual", "L U - P A", sketch_distance(trial, got, wanted),
-                                .rows = matrix.extent.rows, .sizes = audit->column_norms};
-    struct tensor terms = measure_columns(trial, u, measure_columns(trial, l, NO_TENSOR));
-    residual.scale = measure_combined(trial, COMBINE_LARGER, terms, audit->column_norms);
-    audit_equation(trial, residual);
+        sketch_times(trial, sketch_probes(trial, matrix, weights, NO_TENSOR), matrix);
+    audit_product(trial, "scaled", "L U - P A, with its rows scaled,",
+                  sketch_factors(trial, l, u, weights), wanted, weights);
+}
+
+/* The `info` that the pivots call for. */
+static struct tensor first_zero_pivot(struct trial *trial, const struct factoring *call)
+{
+    struct tensor pivots = diagonal_of(call->a);
+    struct first_zero_args groups = {
+        measure_new(trial, divide_up(pivots.extent.cols, PIVOT_GROUP), call->batch), pivots,
+        call->info};
+    trial_run(trial, &kernel_first_zero, &groups, groups.places.extent);
+    struct first_place_args whole = {measure_new(trial, 1, call->batch), groups.places};
+    trial_run(trial, &kernel_first_place, &whole, whole.first.extent);
+    return whole.first;
 }
 
 static void getrf_plan(struct trial *trial)
@@ -45,17 +67,19 @@ static void getrf_plan(struct trial *trial)
     call->pivots = solver_output(trial, "ipiv", DTYPE_I32, pivot_words, k, 0);
     if (!audit_begin(trial, matrix, getrf_growth))
         return;
+    audit_sketch_matrix(trial, NO_TENSOR);
     struct tensor l = tensor_with_structure(corner_of(call->a, call->m, k), STRUCTURE_UNIT_LOWER);
     struct tensor u = tensor_with_structure(corner_of(call->a, k, call->n), STRUCTURE_UPPER);
-    struct first_zero_args zero = {measure_new(trial, 1, call->batch), diagonal_of(call->a),
-                                   call->info};
-    trial_run(trial, &kernel_first_zero, &zero, zero.place.extent);
+    struct tensor zero = first_zero_pivot(trial, call);
     if (trial->has_own_data)
         audit->growth = trial_survey(trial, u);
     audit_special(trial, call->a);
-    audit_info(trial, call->info, zero.place, zero.place, false);
+    audit_info(trial, call->info, zero, zero, false);
     audit_rule(trial, "ipiv", "are out of range", call->pivots, FACTOR_PIVOTS, call->m);
-    check_residual(trial, l, u);
+    audit_product(trial, "residual", "L U - P A", sketch_factors(trial, l, u, NO_TENSOR),
+                  audit->sketch, NO_TENSOR);
+    if (trial->has_own_data || solver_matrix_is_graded(trial))
+        check_small_rows(trial, l, u);
     audit_rule(trial, "l", "are larger than pivoting allows", l, FACTOR_BOUNDED,
                largest_multiplier(call->dtype));
 }

@@ -1,6 +1,7 @@
 /* The matrix that a case factors. */
 #include "kernels/ops/reference.h"
 #include "kernels/ops/solver/setup.h"
+#include "kernels/portable/spectra.h"
 
 const char *const matrix_pattern_names[MATRIX_PATTERNS] = {
     [MATRIX_NORMAL] = "normal",
@@ -33,12 +34,43 @@ static enum matrix_pattern pattern_of(const struct trial *trial)
     return (enum matrix_pattern)trial_int(trial, SOLVER_INPUT);
 }
 
+static bool is_generated_as(const struct trial *trial, uint64_t patterns)
+{
+    return !trial->values[SOLVER_FILE].text && (CHOICE(pattern_of(trial)) & patterns);
+}
+
+bool solver_matrix_is_constant(const struct trial *trial)
+{
+    return is_generated_as(trial, CHOICE(MATRIX_ONES) | CHOICE(MATRIX_CONSTANT));
+}
+
+bool solver_matrix_is_graded(const struct trial *trial)
+{
+    return is_generated_as(trial, CHOICE(MATRIX_GRADED));
+}
+
 bool solver_matrix_is_random(const struct trial *trial)
 {
     const uint64_t regular = CHOICE(MATRIX_ZEROS) | CHOICE(MATRIX_ONES) | CHOICE(MATRIX_CONSTANT) |
                              CHOICE(MATRIX_IDENTITY) | CHOICE(MATRIX_TRIDIAGONAL) |
-                             CHOICE(MATRIX_GRADED) | CHOICE(MATRIX_CLUSTERED);
-    return !trial->values[SOLVER_FILE].text && !(CHOICE(pattern_of(trial)) & regular);
+                             CHOICE(MATRIX_CLUSTERED);
+    return is_generated_as(trial, ~regular);
+}
+
+struct tensor solver_evening_weights(struct trial *trial)
+{
+    const int64_t least_rows_per_grade = 8;
+    int64_t rows = solver_rows(trial->test);
+    struct fill_spectrum_args args = {
+        .values = trial_scratch(trial, DTYPE_F64, extent_of(rows, 1, 1)),
+        .pattern = MATRIX_GRADED,
+        .cond = MIN(trial->values[SOLVER_COND].re, power_of_two(2 * rows / least_rows_per_grade)),
+    };
+    trial_run(trial, &kernel_fill_spectrum, &args, args.values.extent);
+    struct tensor weights = tensor_transposed(args.values);
+    weights.extent.batch = trial_int(trial, SOLVER_BATCH);
+    weights.batch_step = 0;
+    return weights;
 }
 
 static double pattern_scale(enum matrix_pattern pattern, enum dtype dtype)
@@ -62,6 +94,14 @@ static double pattern_scale(enum matrix_pattern pattern, enum dtype dtype)
     }
 }
 
+static enum structure held_structure(const struct trial *trial, enum matrix_kind kind)
+{
+    if (kind == MATRIX_GENERAL)
+        return STRUCTURE_FULL;
+    return trial_int(trial, SOLVER_UPLO) == UPLO_LOWER ? STRUCTURE_HERMITIAN_LOWER
+                                                       : STRUCTURE_HERMITIAN_UPPER;
+}
+
 static void fill_elements(struct trial *trial, struct tensor matrix, enum matrix_kind kind)
 {
     /* A random Hermitian matrix's eigenvalues lie within about twice the norm of a row. */
@@ -69,6 +109,7 @@ static void fill_elements(struct trial *trial, struct tensor matrix, enum matrix
     double row_norm = real_sqrt((double)matrix.extent.cols * dtype_parts(matrix.dtype));
     struct fill_matrix_args args = {
         .matrix = matrix,
+        .held = held_structure(trial, kind),
         .kind = kind,
         .pattern = pattern_of(trial),
         .key = trial_key(trial, "a"),
@@ -78,7 +119,11 @@ static void fill_elements(struct trial *trial, struct tensor matrix, enum matrix
     };
     if (kind == MATRIX_DEFINITE || args.pattern == MATRIX_INDEFINITE)
         args.dominance = real_round_to(safely_past_spectrum * row_norm, 1);
-    trial_run(trial, &kernel_fill_matrix, &args, matrix.extent);
+    if (args.pattern == MATRIX_NORMAL)
+        trial_run(trial, &kernel_fill_normal_matrix, &(struct fill_normal_matrix_args){args},
+                  matrix.extent);
+    else
+        trial_run(trial, &kernel_fill_matrix, &args, matrix.extent);
 }
 
 /* matrix = left right^H. Sums in doubles are precise enough for an input of any dtype. */
@@ -110,15 +155,40 @@ static void fill_low_rank(struct trial *trial, struct tensor matrix, enum matrix
     fill_product(trial, matrix, left, right);
 }
 
-static struct tensor basis(struct trial *trial, const char *name, struct tensor matrix,
+/* For the basis that has as many rows as the matrix. */
+static struct basis_rows shuffled_rows(struct trial *trial, const char *name, struct tensor matrix)
+{
+    struct extent extent = extent_of(matrix.extent.rows, 1, matrix.extent.batch);
+    double bytes = (double)extent_volume(extent) * sizeof(struct basis_row);
+    struct shuffle_basis_args args = {{trial_allocate(trial, bytes), extent.rows},
+                                      trial_key(trial, name),
+                                      dtype_is_complex(matrix.dtype)};
+    trial_run(trial, &kernel_shuffle_basis, &args, extent);
+    return args.rows;
+}
+
+static struct tensor basis(struct trial *trial, struct basis_rows rows, struct tensor matrix,
                            struct tensor weights)
 {
     struct extent extent = matrix.extent;
-    extent.cols = MIN(extent.rows, extent.cols);
+    extent = extent_of(rows.count, MIN(extent.rows, extent.cols), extent.batch);
     struct fill_basis_args args = {trial_scratch(trial, dtype_widest(matrix.dtype), extent),
-                                   weights, trial_key(trial, name)};
+                                   weights, rows};
     trial_run(trial, &kernel_fill_basis, &args, extent);
     return args.basis;
+}
+
+static struct tensor fourier_transform(struct trial *trial, struct tensor values)
+{
+    struct extent column = values.extent;
+    struct extent chunks = extent_of(column.rows, divide_up(column.rows, TRANSFORM_CHUNK), 1);
+    struct transform_values_args args = {trial_scratch(trial, DTYPE_C128, chunks), values,
+                                         trial_scratch(trial, DTYPE_C128, column)};
+    struct sum_transform_args sum = {trial_scratch(trial, DTYPE_C128, column), args.parts};
+    trial_run(trial, &kernel_fill_roots, &(struct fill_roots_args){args.roots}, column);
+    trial_run(trial, &kernel_transform_values, &args, chunks);
+    trial_run(trial, &kernel_sum_transform, &sum, column);
+    return sum.transform;
 }
 
 static void fill_with_spectrum(struct trial *trial, struct tensor matrix, enum matrix_kind kind)
@@ -132,10 +202,17 @@ static void fill_with_spectrum(struct trial *trial, struct tensor matrix, enum m
         .alternates_sign = kind == MATRIX_HERMITIAN,
     };
     trial_run(trial, &kernel_fill_spectrum, &spectrum, column);
-    struct tensor left = basis(trial, "left", matrix, spectrum.values);
-    struct tensor right = basis(trial, kind == MATRIX_GENERAL ? "right" : "left",
-                                tensor_transposed(matrix), (struct tensor){0});
-    fill_product(trial, matrix, left, right);
+    struct basis_rows left = shuffled_rows(trial, "left", matrix), right = left;
+    if (kind == MATRIX_GENERAL)
+        right = shuffled_rows(trial, "right", tensor_transposed(matrix));
+    if (left.count == right.count) {
+        struct fill_from_transform_args args = {matrix, fourier_transform(trial, spectrum.values),
+                                                left, right};
+        trial_run(trial, &kernel_fill_from_transform, &args, matrix.extent);
+        return;
+    }
+    struct tensor weighted = basis(trial, left, matrix, spectrum.values);
+    fill_product(trial, matrix, weighted, basis(trial, right, matrix, (struct tensor){0}));
 }
 
 static void generate(struct trial *trial, struct tensor matrix, enum matrix_kind kind)
@@ -157,8 +234,5 @@ struct tensor solver_matrix(struct trial *trial, enum matrix_kind kind)
     struct tensor matrix = trial_scratch(trial, (enum dtype)trial_int(trial, SOLVER_DTYPE), extent);
     if (!trial_load(trial, "a", matrix) && extent_volume(matrix.extent) > 0)
         generate(trial, matrix, kind);
-    if (kind != MATRIX_GENERAL)
-        matrix.structure = trial_int(trial, SOLVER_UPLO) == UPLO_LOWER ? STRUCTURE_HERMITIAN_LOWER
-                                                                       : STRUCTURE_HERMITIAN_UPPER;
-    return matrix;
+    return tensor_with_structure(matrix, held_structure(trial, kind));
 }

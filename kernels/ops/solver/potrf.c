@@ -1,18 +1,21 @@
 /* A = L L^H, or U^H U. */
 #include "kernels/ops/solver/audit.h"
 #include "kernels/ops/solver/setup.h"
+#include "kernels/portable/breakdown.h"
 
 static const struct param potrf_params[] = {HERMITIAN_MATRIX_PARAMS(DIRECT_IMPLS), COMMON_PARAMS};
 
-static const struct error_growth potrf_growth = {.fixed = 30, .roundings = 2, .aligned = 1};
+static const struct error_growth potrf_growth = {
+    .fixed = 30, .roundings = 1, .aligned = 1, .biased = 1.0 / 4, .couplings = 1.0 / 16};
 
 static struct case_cost potrf_cost(const struct test_case *test)
 {
     return solver_cost(test, 1, 8);
 }
 
-/* The 2-norm of the errors, over the scale of a column. With random signs, a symmetric matrix has
- * twice the norm of its columns; with one sign, the root of n times it. */
+/* The 2-norm of the errors, over the root of H's Frobenius norm, which bounds a column's scale.
+ * With random signs, a symmetric matrix has twice the norm of its columns; with one sign, the root
+ * of n times it. */
 static double error_norm(const struct audit *audit, double n)
 {
     double random_limit = audit->limit - audit->aligned_limit;
@@ -25,7 +28,10 @@ static void check_refusal(struct trial *trial, struct tensor balanced_norm)
 {
     const struct audit *audit = trial->state;
     const struct factoring *call = &audit->calls.tested;
-    struct extent twice = extent_of(call->n, call->n, 2 * (int64_t)call->batch);
+    const int64_t most_pairs = 128; /* enough to fill a GPU, and few enough to cost little idle */
+    int64_t per_team = MAX(divide_up(call->batch, most_pairs), 1);
+    int64_t pairs = divide_up(call->batch, per_team);
+    struct extent twice = extent_of(call->n, call->n, 2 * pairs);
     struct breakdown_args args = {
         .matrix = audit->matrix,
         .info = call->info,
@@ -35,18 +41,10 @@ static void check_refusal(struct trial *trial, struct tensor balanced_norm)
         .relative_slack = error_norm(audit, call->n),
         .absolute_slack = audit->underflow * call->n,
         .factors = trial_scratch(trial, dtype_widest(call->dtype), twice).data,
+        .per_team = per_team,
     };
-    trial_run(trial, &kernel_breakdown, &args, extent_of(BLOCK_THREADS, 2, call->batch));
+    trial_run(trial, &kernel_breakdown, &args, extent_of(BLOCK_THREADS, 2, pairs));
     audit_info(trial, call->info, args.earliest, args.latest, true);
-}
-
-static struct tensor imaginary_parts(struct tensor row)
-{
-    row.dtype = dtype_real(row.dtype);
-    row.data = (char *)row.data + dtype_size(row.dtype);
-    row.col_step *= 2;
-    row.batch_step *= 2;
-    return row;
 }
 
 /* A residual does not see a column's phase. A pivot, the square of its root, may have an imaginary
@@ -78,19 +76,22 @@ static void potrf_plan(struct trial *trial)
         tensor_with_structure(call.a, is_lower ? STRUCTURE_LOWER : STRUCTURE_UPPER);
     struct tensor l = is_lower ? held : tensor_adjoint(held), diagonal = diagonal_of(matrix);
     struct tensor weights = measure_combined(trial, COMBINE_OVER_ROOT, diagonal, NO_TENSOR);
-    struct tensor weighted_norms = measure_columns(trial, matrix, weights);
-    struct tensor balanced_norm = measure_whole(trial, weighted_norms, weights);
+    audit_sketch_matrix(trial, weights);
+    struct tensor balanced_columns =
+        measure_combined(trial, COMBINE_PRODUCT, sketch_sizes(audit->sketch), weights);
     audit_special(trial, held);
-    check_refusal(trial, balanced_norm);
+    check_refusal(trial, measure_whole(trial, balanced_columns));
 
-    struct sketch probes = sketch_probes(trial, matrix, weights, NO_TENSOR);
-    struct sketch wanted = sketch_times(trial, probes, matrix);
-    struct sketch got = sketch_times(trial, sketch_times(trial, probes, l), tensor_adjoint(l));
-    struct equation residual = {"residual", is_lower ? "L L^H - A" : "U^H U - A",
-                                sketch_distance(trial, got, wanted), .rows = call.n,
-                                .sizes = weighted_norms};
-    residual.scale = measure_combined(trial, COMBINE_ROOTS, diagonal, balanced_norm);
-    residual.floor = measure_whole(trial, weights, NO_TENSOR);
+    struct sketch got =
+        sketch_times(trial, sketch_times(trial, audit->probes, l), tensor_adjoint(l));
+    struct distances errors = sketch_distances(trial, got, audit->sketch, audit->probes);
+    struct equation residual = product_equation(trial, got, audit->sketch, weights);
+    residual.name = "residual";
+    residual.difference = is_lower ? "L L^H - A" : "U^H U - A";
+    residual.errors = errors.whole;
+    residual.bias = audit->bias_limit;
+    residual.off_diagonal = errors.off_diagonal;
+    residual.off_diagonal_bias = audit->coupling_limit;
     audit_equation(trial, residual);
     check_diagonal(trial, diagonal_of(call.a), diagonal);
     if (call.impl != SOLVER_BATCHED) /* whose manual gives it the other triangle as workspace */

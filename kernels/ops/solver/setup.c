@@ -90,11 +90,13 @@ struct factoring solver_call(struct trial *trial, struct tensor matrix)
     struct layout layout = {call.dtype, extent_of(call.m, call.n, call.batch),
                             trial_int(trial, SOLVER_LDA), trial_int(trial, SOLVER_OFFSET)};
     call.a = trial_operand(trial, "a", ROLE_INOUT, layout);
-    trial_copy(trial, call.a, matrix);
-    if (takes_hermitian(trial->test)) {
-        call.uplo = (enum uplo)trial_int(trial, SOLVER_UPLO);
-        trial_poison_unread(trial, tensor_with_structure(call.a, matrix.structure));
-    }
+    trial_copy(trial, call.a, tensor_with_structure(matrix, STRUCTURE_FULL));
+    if (!takes_hermitian(trial->test))
+        return call;
+    call.uplo = (enum uplo)trial_int(trial, SOLVER_UPLO);
+    trial_poison_unread(trial, tensor_with_structure(call.a, matrix.structure));
+    if (dtype_is_complex(call.dtype) && call.a.data)
+        trial_set(trial, imaginary_parts(diagonal_of(call.a)), number_of(0, 0));
     return call;
 }
 
@@ -117,6 +119,15 @@ struct tensor diagonal_of(struct tensor matrix)
     struct tensor row = corner_of(matrix, 1, MIN(matrix.extent.rows, matrix.extent.cols));
     row.col_step += row.row_step;
     return tensor_with_structure(row, STRUCTURE_FULL);
+}
+
+struct tensor imaginary_parts(struct tensor row)
+{
+    row.dtype = dtype_real(row.dtype);
+    row.data = (char *)row.data + dtype_size(row.dtype);
+    row.col_step *= 2;
+    row.batch_step *= 2;
+    return row;
 }
 
 struct tensor corner_of(struct tensor matrix, int64_t rows, int64_t cols)

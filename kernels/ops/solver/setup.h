@@ -79,6 +79,12 @@ struct tensor solver_matrix(struct trial *trial, enum matrix_kind kind);
 
 /* Whether the matrix has enough randomness that rounding errors are independent. */
 bool solver_matrix_is_random(const struct trial *trial);
+/* Whether it was generated with all its elements equal, or with its rows falling in size. */
+bool solver_matrix_is_constant(const struct trial *trial);
+bool solver_matrix_is_graded(const struct trial *trial);
+/* For a graded one, a measure that gives its rows the same size. It doubles only every few rows,
+ * since within so few a small pivot can carry a large row's errors into a small one. */
+struct tensor solver_evening_weights(struct trial *trial);
 
 /* The case's call, with `info`, and with a copy of the matrix in `a`. */
 struct factoring solver_call(struct trial *trial, struct tensor matrix);
@@ -89,5 +95,7 @@ struct tensor solver_output(struct trial *trial, const char *name, enum dtype dt
 
 /* A matrix's diagonal, as a row. */
 struct tensor diagonal_of(struct tensor matrix);
+/* Those of a complex row. */
+struct tensor imaginary_parts(struct tensor row);
 /* The first rows and columns of each matrix. */
 struct tensor corner_of(struct tensor matrix, int64_t rows, int64_t cols);

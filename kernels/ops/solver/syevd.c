@@ -32,9 +32,10 @@ static void check_call(struct trial *trial, const struct factoring *call)
         audit_special(trial, call->a);
     audit_info(trial, call->info, NO_TENSOR, NO_TENSOR, false);
     if (call->jobz == 'V') {
-        audit_decomposition(trial, "V W V^H - A",
-                            &(struct decomposition){call->a, call->values, call->a});
+        struct decomposition eigen = {call->a, call->values, call->a};
+        audit_decomposition(trial, "V W V^H - A", &eigen);
         audit_orthonormal(trial, "orthogonality", "V^H V - I", call->a);
+        audit_diagonalization(trial, "V^H A V - W", &eigen);
     }
     audit_rule(trial, "order", "of w are not in ascending order", tensor_transposed(call->values),
                FACTOR_ASCENDING, 0);
@@ -49,8 +50,9 @@ static void syevd_plan(struct trial *trial)
     calls->has_witness = calls->tested.jobz == 'N';
     if (calls->has_witness)
         calls->witness = syevd_call(trial, matrix, 'V');
-    if (!audit_begin(trial, matrix, spectral_growth(calls->tested.impl)))
+    if (!audit_begin(trial, matrix, spectral_growth(trial)))
         return;
+    audit_sketch_matrix(trial, NO_TENSOR);
     check_call(trial, &calls->tested);
     if (!calls->has_witness)
         return;

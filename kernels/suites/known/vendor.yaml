@@ -173,6 +173,16 @@ known:
     device: sm_90
     stack: cusolver@12.0.4
 
+  - reason: syevd leaves tightly clustered eigenvalues out of order
+    symptom: not in ascending order
+    op: syevd
+    impl: [legacy, generic, batched]
+    dtype: c128
+    input: clustered
+    n: 67
+    device: sm_90
+    stack: cusolver@12.0.4
+
   - reason: XsyevBatched returns an internal error for a batch of 65,536 or more
     symptom: INTERNAL_ERROR
     op: syevd
@@ -190,7 +200,7 @@ known:
     stack: cusolver@12.0.4
 
   - reason: syevj and gesvdj give NaN, or do not converge, for a matrix whose norm is subnormal
-    symptom: is not finite, info is 3
+    symptom: [is not finite, info is 3]
     op: [syevd, gesvd]
     impl: jacobi
     input: [subnormal, tinypivot]
