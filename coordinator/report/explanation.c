@@ -29,6 +29,8 @@ static const struct pair output_meanings[] = {
     {"residual", "This is how far the results, multiplied out, are from the input."},
     {"scaled", "This is the residual again, with small rows scaled up to count as much as large."},
     {"diagonalized", "This is how far the vectors are from turning the input into its values."},
+    {"whole_residual", "This is the residual again, with all its columns taken together."},
+    {"whole_diagonalized", "This is `diagonalized` again, with all its columns taken together."},
     {"orthogonality", "This is how far the vectors or reflectors are from orthonormal."},
     {"u", "This is how far the left singular vectors are from orthonormal."},
     {"vt", "This is how far the right singular vectors are from orthonormal."},

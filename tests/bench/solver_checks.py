@@ -150,10 +150,12 @@ def pytorch_ms(work):
 
 
 def gpufarm_ms(farm, work):
-    farm.gpufarm(f"submit --wait {work.words} seed=0")
+    """None if a case did not pass."""
+    farm.gpufarm(f"submit --wait {work.words} seed=0", status=None)
     start = time.perf_counter()
-    farm.gpufarm(f"submit --wait {work.words} seed=1..{work.seeds}")
-    return 1000 * (time.perf_counter() - start) / (work.seeds * len(work.dtypes.split(",")))
+    done = farm.gpufarm(f"submit --wait {work.words} seed=1..{work.seeds}", status=None)
+    cases = work.seeds * len(work.dtypes.split(","))
+    return 1000 * (time.perf_counter() - start) / cases if done.returncode == 0 else None
 
 
 def main():
@@ -164,6 +166,9 @@ def main():
         ours = [gpufarm_ms(farm, work) for work in chosen]
         agent.daemon.stop()
     for work, ours_ms in zip(chosen, ours, strict=True):
+        if ours_ms is None:
+            print(f"{work.words}: not timed, because a case did not pass", flush=True)
+            continue
         checked_ms, bare_ms = pytorch_ms(work)
         ratio, added = checked_ms / ours_ms, ours_ms / bare_ms - 1
         print(

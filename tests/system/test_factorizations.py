@@ -106,6 +106,17 @@ def test_the_small_rows_of_a_users_matrix_count_too(lab, faulty):
     assert row["reason"].startswith("scaled:")
 
 
+@pytest.mark.parametrize("op", ["syevd", "gesvd"])
+def test_one_dominant_value_does_not_hide_tf32(lab, faulty, op):
+    rows = [[9 + math.sin(i * j + 1) for j in range(200)] for i in range(200)]
+    words = (f"{op} dtype=f32 --stack faulty", f"a=@{matrix_file(lab, *rows)}")
+    planted_lapack(faulty.stack, "none", "none")
+    results(faulty, *words, status=0)
+    planted_lapack(faulty.stack, op, "short_input")
+    (row,) = results(faulty, *words, status=1)
+    assert row["reason"].startswith("whole_")
+
+
 def test_equal_columns_are_expected_to_have_errors_of_one_sign(home):
     # Or `compare` would take a lucky rounding and an unlucky one for a drift.
     results(home, "geqrf dtype=f32,c64 n=64,300 input=constant value=0.3,1.7", status=0)

@@ -7,6 +7,8 @@
 /* A limit is this many standard deviations, because one element may hold all of a column's error.
  */
 #define SPREAD 6
+/* What aligned rotations leave off the diagonal of U^H A V: one of their twelve roundings. */
+#define COUPLED_SHARE (1.0 / 12)
 /* Room for growth and sums, between a matrix's norm and the largest number. */
 #define OVERFLOW_MARGIN 1024
 
@@ -15,7 +17,7 @@ enum inspection_kind { INSPECT_INFO, INSPECT_RULE, INSPECT_EQUATION };
 struct inspection {
     enum inspection_kind kind;
     const char *text; /* a rule's breach, an equation's difference, or why a refusal is false */
-    bool on_witness;
+    bool on_witness, is_whole;
     struct check check;
 };
 
@@ -26,7 +28,8 @@ static struct check inspect(struct trial *trial, enum inspection_kind kind, cons
     struct arena *arena = trial->host->arena;
     if (audit->on_witness)
         name = arena_printf(arena, "witness %s", name);
-    struct inspection inspection = {kind, text, audit->on_witness, trial_check(trial, name, got)};
+    struct inspection inspection = {kind, text, audit->on_witness,
+                                    .check = trial_check(trial, name, got)};
     ARENA_APPEND(arena, audit, inspections, inspection);
     return inspection.check;
 }
@@ -40,30 +43,6 @@ static void find_special(struct trial *trial, struct tensor tensor, enum matrix_
               extent_of(1, tensor.extent.cols, tensor.extent.batch));
 }
 
-/* In units of u. cuSOLVER's defaults were seen to leave up to about these off the diagonal. */
-static double jacobi_tolerance(enum dtype dtype)
-{
-    const double of_floats = 1e-6, of_doubles = 1e-14, spread_of_probes = 1.5;
-    return spread_of_probes * (dtype_fits_float(dtype) ? of_floats : of_doubles) /
-           dtype_unit(dtype);
-}
-
-struct error_growth spectral_growth(const struct trial *trial)
-{
-    /* A rotation through a small angle is rounded to one that stretches, by up to u. It reaches the
-     * residual four times: through both sides of the vectors, and both sides of the values. What is
-     * left off the diagonal was measured; docs/factorizations.md has the figures. */
-    const double jacobi_sweeps = solver_matrix_is_random(trial) ? 10 : 30, ways_to_residual = 4;
-    struct error_growth growth = {.fixed = 50, .roundings = 32, .aligned = 4};
-    if (solver_impl_is_jacobi((enum solver_impl)trial_int(trial, SOLVER_IMPL))) {
-        growth.biased = jacobi_sweeps * ways_to_residual;
-        growth.skews = 6;
-        growth.couplings = 0.25;
-        growth.tolerance = jacobi_tolerance((enum dtype)trial_int(trial, SOLVER_DTYPE));
-    }
-    return growth;
-}
-
 static void set_limits(struct trial *trial, struct error_growth growth)
 {
     const double variance_of_rounding = 1.0 / 3; /* at most, in units of u^2 */
@@ -73,13 +52,15 @@ static void set_limits(struct trial *trial, struct error_growth growth)
     double parts = dtype_parts(dtype), unit = dtype_unit(dtype);
     double random = real_sqrt(growth.roundings * parts * steps * variance_of_rounding);
     double values = (double)MIN(audit->matrix.extent.rows, audit->matrix.extent.cols);
-    double aligned = growth.aligned * steps + growth.aligned_rotations * values;
-    audit->aligned_limit = solver_matrix_is_random(trial) ? 0 : aligned * parts * unit;
-    audit->bias_limit = growth.biased * values * parts * unit;
-    audit->skew_limit = growth.skews * values * parts * unit;
-    audit->coupling_limit = growth.couplings * values * parts * unit;
+    double per_step = parts * unit, regular = solver_matrix_is_random(trial) ? 0 : 1;
+    double stretch = regular * growth.aligned_rotations;
+    audit->aligned_limit = regular * growth.aligned * steps * per_step;
+    audit->bias_limit = (growth.biased + stretch) * values * per_step;
+    audit->skew_limit = (growth.skews + stretch) * values * per_step;
+    audit->coupling_limit = (growth.couplings + stretch * COUPLED_SHARE) * values * per_step;
     /* Equal columns have equal errors, so their mean is anywhere up to the limit by luck. */
-    audit->expected = random * unit + (solver_matrix_is_constant(trial) ? audit->aligned_limit : 0);
+    double luck = audit->aligned_limit + stretch * values * per_step;
+    audit->expected = random * unit + (solver_matrix_is_constant(trial) ? luck : 0);
     double undone = growth.tolerance * real_sqrt(values);
     audit->limit = (growth.fixed + SPREAD * random + undone) * unit + audit->aligned_limit;
     double underflows = MAX(growth.roundings, 2) * steps; /* a product and a sum, at the least */
@@ -107,7 +88,8 @@ void audit_sketch_matrix(struct trial *trial, struct tensor weights)
     if (weights.data) /* which are Cholesky's, whose terms the diagonal bounds */
         norms = measure_combined(trial, COMBINE_LARGER, norms, diagonal_of(matrix));
     audit->standings = trial_scratch(trial, DTYPE_I8, extent_of(1, 1, matrix.extent.batch));
-    struct triage_args triage = {audit->standings, measure_whole(trial, norms),
+    audit->norm = measure_whole(trial, norms);
+    struct triage_args triage = {audit->standings, audit->norm,
                                  formats[matrix.dtype].largest / OVERFLOW_MARGIN};
     trial_run(trial, &kernel_triage, &triage, audit->standings.extent);
     find_special(trial, matrix, STANDING_NEAR_OVERFLOW, STANDING_SPECIAL);
@@ -141,9 +123,10 @@ void audit_rule(struct trial *trial, const char *name, const char *breach, struc
 
 void audit_equation(struct trial *trial, struct equation equation)
 {
-    const struct audit *audit = trial->state;
+    struct audit *audit = trial->state;
     struct check check =
         inspect(trial, INSPECT_EQUATION, equation.name, equation.difference, equation.errors);
+    audit->inspections[audit->n_inspections - 1].is_whole = equation.is_whole;
     double limits = 1 + equation.extra_limits;
     double root_of_rows = equation.floor.data ? 1 : real_sqrt((double)equation.rows);
     struct check_columns_args args = {
@@ -184,89 +167,6 @@ void audit_product(struct trial *trial, const char *name, const char *difference
     audit_equation(trial, equation);
 }
 
-void audit_orthonormal(struct trial *trial, const char *name, const char *difference,
-                       struct tensor q)
-{
-    const struct audit *audit = trial->state;
-    struct tensor adjoint = tensor_adjoint(q);
-    struct sketch probes = sketch_probes(trial, adjoint, NO_TENSOR, NO_TENSOR);
-    struct sketch gram = sketch_times(trial, sketch_times(trial, probes, adjoint), q);
-    struct distances errors = sketch_distances(trial, gram, probes, probes);
-    audit_equation(trial,
-                   (struct equation){name, difference, errors.whole, .rows = q.extent.cols,
-                                     audit->bias_limit, errors.off_diagonal, audit->skew_limit});
-}
-
-struct tensor decomposition_norm(struct trial *trial, const struct decomposition *decomposition)
-{
-    struct tensor values = decomposition->values, first = corner_of(values, 1, 1);
-    struct tensor last = tensor_block(values, place_of(values.extent.rows - 1, 0, 0), first.extent);
-    return measure_combined(trial, COMBINE_LARGER, first, last);
-}
-
-/* Those of a side's vectors that have a value. */
-static struct tensor paired_vectors(const struct decomposition *decomposition, struct tensor side)
-{
-    return corner_of(side, side.extent.rows, decomposition->values.extent.rows);
-}
-
-struct sketch decomposition_sketch(struct trial *trial, struct sketch probes,
-                                   const struct decomposition *decomposition)
-{
-    struct tensor left = paired_vectors(decomposition, decomposition->left);
-    struct tensor right = paired_vectors(decomposition, decomposition->right);
-    struct sketch half =
-        sketch_scaled(trial, sketch_times(trial, probes, left), decomposition->values);
-    return sketch_times(trial, half, tensor_adjoint(right));
-}
-
-/* A wrong value is spread thinly over the residual, and so are the stretches. In U^H A V - S each
- * is whole in one element of the diagonal, and the rest can be held to a tighter limit. */
-void audit_diagonalization(struct trial *trial, const char *difference,
-                           const struct decomposition *decomposition)
-{
-    const struct audit *audit = trial->state;
-    struct tensor left = tensor_adjoint(paired_vectors(decomposition, decomposition->left));
-    struct sketch probes = sketch_probes(trial, left, NO_TENSOR, NO_TENSOR);
-    struct sketch got = sketch_times(trial, sketch_times(trial, probes, left), audit->matrix);
-    got = sketch_times(trial, got, paired_vectors(decomposition, decomposition->right));
-    struct sketch wanted = sketch_scaled(trial, probes, decomposition->values);
-    struct distances errors = sketch_distances(trial, got, wanted, probes);
-    audit_equation(trial,
-                   (struct equation){"diagonalized", difference, errors.whole,
-                                     .rows = probes.length, audit->bias_limit, errors.off_diagonal,
-                                     audit->coupling_limit, .sizes = sketch_sizes(wanted),
-                                     .scale = decomposition_norm(trial, decomposition)});
-}
-
-void audit_decomposition(struct trial *trial, const char *difference,
-                         const struct decomposition *decomposition)
-{
-    const struct audit *audit = trial->state;
-    struct tensor norm = decomposition_norm(trial, decomposition);
-    struct sketch got = decomposition_sketch(trial, audit->probes, decomposition);
-    audit_equation(trial, (struct equation){"residual", difference,
-                                            sketch_distance(trial, got, audit->sketch),
-                                            .rows = audit->probes.length, audit->bias_limit,
-                                            .sizes = sketch_sizes(audit->sketch), .scale = norm});
-}
-
-void audit_values(struct trial *trial, const char *name, struct tensor values,
-                  const struct decomposition *witness)
-{
-    const struct audit *audit = trial->state;
-    struct tensor wanted = tensor_transposed(witness->values);
-    struct equation equation = {name,
-                                "the values less those of a verified call with vectors",
-                                .rows = 1,
-                                audit->bias_limit,
-                                .sizes = wanted,
-                                .extra_limits = 1};
-    equation.errors = measure_combined(trial, COMBINE_DISTANCE, tensor_transposed(values), wanted);
-    equation.scale = decomposition_norm(trial, witness);
-    audit_equation(trial, equation);
-}
-
 static const char *describe_info(struct arena *arena, const struct inspection *inspection)
 {
     const struct check *check = &inspection->check;
@@ -290,11 +190,12 @@ static const char *describe(struct arena *arena, const struct inspection *inspec
     if (inspection->kind == INSPECT_RULE)
         return arena_printf(arena, "%s: %" PRIu64 " elements %s", check->name, tally->wrong,
                             inspection->text);
+    const char *things = inspection->is_whole ? "matrices" : "columns";
     if (tally->nonfinite)
-        return arena_printf(arena, "%s: %s is not finite in %" PRIu64 " columns, though A is",
-                            check->name, inspection->text, tally->nonfinite);
-    return arena_printf(arena, "%s: %s is up to %.3g times its limit, in %" PRIu64 " columns",
-                        check->name, inspection->text, tally->max_score, tally->wrong);
+        return arena_printf(arena, "%s: %s is not finite in %" PRIu64 " %s, though A is",
+                            check->name, inspection->text, tally->nonfinite, things);
+    return arena_printf(arena, "%s: %s is up to %.3g times its limit, in %" PRIu64 " %s",
+                        check->name, inspection->text, tally->max_score, tally->wrong, things);
 }
 
 /* The tested call's equations are always outputs, and the rest only when they fail. */

@@ -11,7 +11,8 @@ struct error_growth {
     double fixed;     /* what does not depend on N */
     double roundings; /* of one real element, for each of the N steps */
     double aligned;   /* roundings for each step that may all have one sign in a regular matrix */
-    /* The same for each of the min(m, n) steps of an iteration's rotations. */
+    /* The same for each of the min(m, n) steps of an iteration's rotations. They stretch, and leave
+     * only a share of that off the diagonal of U^H A V. */
     double aligned_rotations;
     /* And those that have one sign in any matrix. They fall on the diagonal: Cholesky's pivots lose
      * their smallest terms, and rotations stretch the vectors. */
@@ -21,9 +22,6 @@ struct error_growth {
     double tolerance; /* what an iteration leaves undone, over A's Frobenius norm */
 };
 
-/* What syevd and gesvd have in common. */
-struct error_growth spectral_growth(const struct trial *trial);
-
 struct inspection;
 
 /* The state of every factorization. */
@@ -31,6 +29,7 @@ struct audit {
     struct factorings calls; /* first, for the back ends */
     struct tensor matrix;
     struct sketch probes, sketch; /* X and X A, whose sizes are the norms of A's columns */
+    struct tensor norm;           /* a measure: A's Frobenius norm, unless it has weights */
     struct tensor standings;
     double limit, expected; /* over a column's scale */
     double aligned_limit;   /* the part of `limit` that is for errors of one sign */
@@ -74,6 +73,7 @@ struct equation {
     struct tensor sizes; /* the right side's columns, for relative errors */
     struct tensor scale; /* what the errors are proportional to */
     struct tensor floor; /* what multiplies an element's underflow; the root of `rows` if absent */
+    bool is_whole;       /* each error is that of a matrix, not of a column */
     double extra_limits; /* for a reference that has errors of its own */
 };
 
@@ -87,29 +87,5 @@ struct equation product_equation(struct trial *trial, struct sketch got, struct 
 /* Checks that equation. */
 void audit_product(struct trial *trial, const char *name, const char *difference, struct sketch got,
                    struct sketch wanted, struct tensor weights);
-
-/* Checks Q^H Q = I. */
-void audit_orthonormal(struct trial *trial, const char *name, const char *difference,
-                       struct tensor q);
-
-/* left * diag(values) * right^H, where `values` is a column and says how many vectors count. */
-struct decomposition {
-    struct tensor left, values, right;
-};
-
-/* The 2-norm of each matrix, if the values are in order. */
-struct tensor decomposition_norm(struct trial *trial, const struct decomposition *decomposition);
-struct sketch decomposition_sketch(struct trial *trial, struct sketch probes,
-                                   const struct decomposition *decomposition);
-/* Checks that it is the matrix. */
-void audit_decomposition(struct trial *trial, const char *difference,
-                         const struct decomposition *decomposition);
-/* Checks that its vectors turn the matrix into the diagonal of its values. Nearly every fault
- * upsets that, so it comes after the checks that name one. */
-void audit_diagonalization(struct trial *trial, const char *difference,
-                           const struct decomposition *decomposition);
-/* Checks a column of values against those of the witness. */
-void audit_values(struct trial *trial, const char *name, struct tensor values,
-                  const struct decomposition *witness);
 
 void audit_judge(struct trial *trial);

@@ -1,8 +1,8 @@
 /* A = U diag(s) V^H. */
 #include <math.h>
 
-#include "kernels/ops/solver/audit.h"
 #include "kernels/ops/solver/setup.h"
+#include "kernels/ops/solver/spectral.h"
 
 enum { JOBU = SOLVER_PARAMS, JOBVT, LDU, LDVT };
 enum svd_job { JOB_SOME, JOB_ALL, JOB_OVERWRITE, JOB_NONE, JOBS };

@@ -1,6 +1,6 @@
 /* A = V diag(w) V^H, for a symmetric or Hermitian A. */
-#include "kernels/ops/solver/audit.h"
 #include "kernels/ops/solver/setup.h"
+#include "kernels/ops/solver/spectral.h"
 
 enum { JOBZ = SOLVER_PARAMS };
 
