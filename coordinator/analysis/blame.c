@@ -5,10 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "coordinator/analysis/blame_kinds.h"
+#include "coordinator/analysis/compare_baseline.h"
 #include "coordinator/report/groups.h"
 
 #define STRETCHES_IN_A_QUERY 4
 #define LONGEST_STRETCH 16
+#define CASES_IN_A_QUERY (STRETCHES_IN_A_QUERY * LONGEST_STRETCH)
 #define LEAST_STRETCHES 8 /* within the limit on results */
 /* Passes that an intermittent fault would give more often than this are not evidence. */
 #define MOST_LUCK 0.01
@@ -43,6 +46,8 @@ struct inquiry {
     struct blame *blame;
     struct environments *environments;
     GHashTable *by_evidence, *by_cause; /* groups */
+    GHashTable *weighed;                /* cases */
+    GHashTable *old;                    /* failures of the run that are not yet stored as old */
 };
 
 static const struct sighting *passes_in(const struct case_history *history,
@@ -192,6 +197,8 @@ static int add_sighting(struct inquiry *inquiry, struct case_history *history, s
     };
     if (!sighting.env)
         return -1;
+    if (g_hash_table_contains(inquiry->old, GSIZE_TO_POINTER(sighting.blamed_id)))
+        sighting.blamed_new = 0;
     g_autoptr(GString) way = g_string_new(status_names[sighting.status]);
     g_string_append(way, backend_names[sighting.env->environment.device.backend]);
     reason_blank_numbers(query_text(row, "reason"), way);
@@ -201,7 +208,7 @@ static int add_sighting(struct inquiry *inquiry, struct case_history *history, s
     return 0;
 }
 
-static int blame_cases(struct inquiry *inquiry, const char *case_ids, struct error *err)
+static int blame_cases(struct inquiry *inquiry, const int64_t *ids, size_t count, struct error *err)
 {
     static const char sql[] =
         "SELECT test_case AS case_id, (SELECT key FROM test_case WHERE id = test_case) AS case_key,"
@@ -220,9 +227,12 @@ static int blame_cases(struct inquiry *inquiry, const char *case_ids, struct err
         "  AND +status <> 'error' AND +status <> 'unsupported'"
         "  AND +run NOT IN (SELECT id FROM run WHERE kind = 'shrink' AND id <> ?1) "
         "GROUP BY test_case, environment, status ORDER BY test_case, environment, status";
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_add(inquiry->weighed, GSIZE_TO_POINTER(ids[i]));
     SCOPED(arena_free) struct arena *scratch = arena_new();
+    g_autofree char *list = ids_json(ids, count);
     SCOPED(query_close)
-    struct query *rows = QUERY(inquiry->source, sql, INT_CELL(inquiry->run), TEXT_CELL(case_ids));
+    struct query *rows = QUERY(inquiry->source, sql, INT_CELL(inquiry->run), TEXT_CELL(list));
     struct case_history history = {.key = ""};
     while (query_next(rows)) {
         if (query_int(rows, "case_id") != history.id) {
@@ -262,6 +272,20 @@ static guint stretch_length(const struct inquiry *inquiry, int64_t case_id)
     return (guint)CLAMP(length, 1, LONGEST_STRETCH);
 }
 
+/* One new failure among many old ones is what matters most, and what a sample would miss. */
+static int blame_missed_cases(struct inquiry *inquiry, struct error *err)
+{
+    g_autoptr(GArray) cases = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    if (blame_missed_kinds(inquiry->source, inquiry->run, inquiry->old, inquiry->weighed, cases,
+                           err) < 0)
+        return -1;
+    for (guint i = 0; i < cases->len; i += CASES_IN_A_QUERY)
+        if (blame_cases(inquiry, &g_array_index(cases, int64_t, i),
+                        MIN(cases->len - i, CASES_IN_A_QUERY), err) < 0)
+            return -1;
+    return 0;
+}
+
 /* A query takes a few stretches of neighbouring cases, whose results share pages of the file. The
  * stretches are far apart, so that any first queries stand for all the cases. */
 static int blame_all_cases(struct inquiry *inquiry, struct error *err)
@@ -274,17 +298,28 @@ static int blame_all_cases(struct inquiry *inquiry, struct error *err)
     guint parts =
         (cases->len + STRETCHES_IN_A_QUERY * length - 1) / (STRETCHES_IN_A_QUERY * length);
     for (guint part = 0; part < parts && inquiry->results_left > 0; part++) {
-        int64_t ids[STRETCHES_IN_A_QUERY * LONGEST_STRETCH];
+        int64_t ids[CASES_IN_A_QUERY];
         size_t count = 0;
         for (guint first = part * length; first < cases->len; first += parts * length)
             for (guint i = first; i < MIN(first + length, cases->len); i++)
                 ids[count++] = g_array_index(cases, int64_t, i);
-        g_autofree char *list = ids_json(ids, count);
-        if (blame_cases(inquiry, list, err) < 0)
+        if (blame_cases(inquiry, ids, count, err) < 0)
             return -1;
-        inquiry->blame->cases_weighed += (int64_t)count;
     }
-    return 0;
+    return g_hash_table_size(inquiry->weighed) < cases->len ? blame_missed_cases(inquiry, err) : 0;
+}
+
+/* A run that is live, or has just ended, has no stored verdict yet. */
+static GHashTable *find_unstored_old(struct source *source, int64_t run, struct error *err)
+{
+    SCOPED(arena_free) struct arena *arena = arena_new();
+    SCOPED(query_close)
+    struct query *unjudged =
+        QUERY(source, "SELECT id FROM runs WHERE id = ?1 AND verdict IS NULL", INT_CELL(run));
+    const struct contrast *baseline = NULL;
+    if (query_next(unjudged) && baseline_load(source, run, NULL, arena, &baseline, err) < 0)
+        return NULL;
+    return query_check(unjudged, err) < 0 ? NULL : old_failures(baseline);
 }
 
 static int finish_group(struct inquiry *inquiry, struct blamed *group, const struct env_list *fleet,
@@ -323,11 +358,15 @@ int blame_load(struct source *source, int64_t run, int64_t most_results, struct 
     SCOPED(environments_free) struct environments *environments = environments_new(source, arena);
     g_autoptr(GHashTable) by_evidence = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) by_cause = g_hash_table_new(g_str_hash, g_str_equal);
-    struct inquiry inquiry = {source, run,          most_results, arena,
-                              blame,  environments, by_evidence,  by_cause};
+    g_autoptr(GHashTable) weighed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) old = find_unstored_old(source, run, err);
+    struct inquiry inquiry = {source,       run,         most_results, arena,   blame,
+                              environments, by_evidence, by_cause,     weighed, old};
     struct env_list fleet;
-    if (environments_all(environments, &fleet, err) < 0 || blame_all_cases(&inquiry, err) < 0)
+    if (!old || environments_all(environments, &fleet, err) < 0 ||
+        blame_all_cases(&inquiry, err) < 0)
         return -1;
+    blame->cases_weighed = g_hash_table_size(weighed);
     for (size_t i = 0; i < blame->n_groups; i++)
         if (finish_group(&inquiry, blame->groups[i], &fleet, err) < 0)
             return -1;

@@ -37,6 +37,7 @@ struct blame {
 
 /* Blames the failures of one run, or with 0 those of every submitted run. The evidence is every
  * result of their cases, a bisection's included, each environment counting once. Cases are
- * taken evenly from all that failed, until `most_results` have been read. */
+ * taken evenly from all that failed, until `most_results` have been read; then one of each kind
+ * that this missed, as in blame_kinds.h. Without a run, there must be no limit. */
 int blame_load(struct source *source, int64_t run, int64_t most_results, struct arena *arena,
                struct blame *blame, struct error *err);

@@ -1,6 +1,9 @@
 #include "coordinator/analysis/compare_drift.h"
 
 #include <inttypes.h>
+#include <math.h>
+
+#include "kernels/portable/random.h"
 
 /* Scanning this many rows of outputs costs as much as looking up one match's. */
 #define ROWS_FOR_A_LOOKUP 10
@@ -68,26 +71,42 @@ struct span {
     int64_t first, last;
 };
 
+static size_t span_length(struct span span)
+{
+    return (size_t)(span.last - span.first + 1);
+}
+
 static void widen(struct span *span, int64_t id)
 {
     *span = (struct span){MIN(span->first, id), MAX(span->last, id)};
 }
 
-static int find_large_errors(struct source *source, struct span span, GHashTable *results,
+/* Gives each result of the span a hash of the powers of two in which its large errors lie. */
+static int hash_large_errors(struct source *source, struct span span, uint64_t *hashes,
                              struct error *err)
 {
-    SCOPED(query_close)
-    struct query *rows = QUERY_PAGED(source, "result",
-                                     "SELECT result FROM outputs WHERE result BETWEEN ?1 AND ?2 "
-                                     "AND " ERROR_IS_LARGE_SQL " GROUP BY result",
-                                     INT_CELL(span.first), INT_CELL(span.last));
-    while (query_next(rows))
-        g_hash_table_add(results, GSIZE_TO_POINTER(query_int(rows, "result")));
-    return query_check(rows, err);
+    static const char sql[] =
+        "SELECT result, name, iif(expected_rmse IS NULL, -score, rmse) AS size FROM outputs "
+        "WHERE result BETWEEN ?1 AND ?2 AND " ERROR_IS_LARGE_SQL;
+    for (int64_t first = span.first; first <= span.last; first += IDS_IN_A_QUERY) {
+        int64_t last = MIN(first + IDS_IN_A_QUERY - 1, span.last);
+        SCOPED(query_close)
+        struct query *rows = QUERY(source, sql, INT_CELL(first), INT_CELL(last));
+        while (query_next(rows)) {
+            int64_t place = CLAMP(query_int(rows, "result"), first, last) - span.first;
+            uint64_t output = hash_mix(g_str_hash(query_text(rows, "name")));
+            double size = query_real(rows, "size"); /* the sign tells a score from an RMSE */
+            hashes[place] += hash_mix(hash_mix(output + (size < 0)) + (uint64_t)ilogb(size));
+        }
+        if (query_check(rows, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
-/* Most errors are below what is expected on both sides, which a scan tells sooner than look-ups. */
-static int drop_small_errors(struct source *source, GPtrArray *matches, struct error *err)
+/* Most errors are small, or about the same on both sides, which a scan tells sooner than look-ups.
+ */
+static int drop_steady_errors(struct source *source, GPtrArray *matches, struct error *err)
 {
     struct span before = {INT64_MAX, 0}, after = before;
     for (guint i = 0; i < matches->len; i++) {
@@ -95,18 +114,18 @@ static int drop_small_errors(struct source *source, GPtrArray *matches, struct e
         widen(&before, match->before->id);
         widen(&after, match->after->id);
     }
-    if (matches->len == 0 || (before.last - before.first) + (after.last - after.first) >
-                                 (int64_t)matches->len * ROWS_FOR_A_LOOKUP)
+    if (matches->len == 0 ||
+        span_length(before) + span_length(after) > (size_t)matches->len * ROWS_FOR_A_LOOKUP)
         return 0;
-    g_autoptr(GHashTable) large = g_hash_table_new(NULL, NULL);
-    if (find_large_errors(source, before, large, err) < 0 ||
-        find_large_errors(source, after, large, err) < 0)
+    g_autofree uint64_t *earlier = g_new0(uint64_t, span_length(before));
+    g_autofree uint64_t *later = g_new0(uint64_t, span_length(after));
+    if (hash_large_errors(source, before, earlier, err) < 0 ||
+        hash_large_errors(source, after, later, err) < 0)
         return -1;
     gint kept = 0;
     for (guint i = 0; i < matches->len; i++) {
         struct match *match = matches->pdata[i];
-        if (g_hash_table_contains(large, GSIZE_TO_POINTER(match->before->id)) ||
-            g_hash_table_contains(large, GSIZE_TO_POINTER(match->after->id)))
+        if (earlier[match->before->id - before.first] != later[match->after->id - after.first])
             matches->pdata[kept++] = match;
     }
     g_ptr_array_set_size(matches, kept);
@@ -120,7 +139,7 @@ int contrast_find_drift(struct source *source, struct arena *arena, struct contr
     for (size_t i = 0; i < contrast->n_matches; i++)
         if (contrast->matches[i].change == CHANGE_BITS)
             g_ptr_array_add(changed, &contrast->matches[i]);
-    if (drop_small_errors(source, changed, err) < 0)
+    if (drop_steady_errors(source, changed, err) < 0)
         return -1;
     for (guint i = 0; i < changed->len; i += IDS_IN_A_QUERY)
         if (weigh_matches(source, (struct match *const *)changed->pdata + i,

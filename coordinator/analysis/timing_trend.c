@@ -1,14 +1,23 @@
 #include "coordinator/analysis/timing_trend.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #define SERIES_RUNS 100 /* the newest */
 #define SHOWN_HASH_DIGITS 12
 
+/* A run's first time in a series. */
+struct reading {
+    int64_t result, run, finished_ms;
+    double time_us;
+};
+
 struct series {
-    int64_t case_id;
-    const char *case_key, *card, *stack, *variables;
+    const char *case_key;
+    enum backend backend;
+    struct reading *readings; /* oldest first */
+    size_t n_readings;
 };
 
 struct finder {
@@ -20,30 +29,104 @@ struct finder {
     size_t n_series;
 };
 
+/* One case's readings on one card, with one stack's name and one set of variables. */
+struct track {
+    const struct env_record *env;
+    GArray *readings;
+};
+
+static void track_free(void *item)
+{
+    struct track *track = item;
+    g_array_unref(track->readings);
+    g_free(track);
+}
+
+static bool share_series(const struct env_record *a, const struct env_record *b)
+{
+    return a == b || (g_strcmp0(a->environment.device.uuid, b->environment.device.uuid) == 0 &&
+                      g_strcmp0(a->environment.stack, b->environment.stack) == 0 &&
+                      strcmp(a->variables, b->variables) == 0);
+}
+
+static struct track *find_track(GPtrArray *tracks, const struct env_record *env)
+{
+    for (guint i = 0; i < tracks->len; i++) {
+        struct track *track = tracks->pdata[i];
+        if (share_series(track->env, env))
+            return track;
+    }
+    struct track *track = g_new(struct track, 1);
+    *track = (struct track){env, g_array_new(FALSE, FALSE, sizeof(struct reading))};
+    g_ptr_array_add(tracks, track);
+    return track;
+}
+
+static int compare_readings(const void *left, const void *right)
+{
+    const struct reading *a = left, *b = right;
+    if (a->finished_ms != b->finished_ms)
+        return a->finished_ms < b->finished_ms ? -1 : 1;
+    return (a->run > b->run) - (a->run < b->run);
+}
+
+static void add_series(struct finder *finder, const char *case_key, const struct track *track)
+{
+    GArray *readings = track->readings;
+    g_autoptr(GHashTable) runs = g_hash_table_new(NULL, NULL);
+    guint kept = 0;
+    for (guint i = 0; i < readings->len; i++) {
+        struct reading reading = g_array_index(readings, struct reading, i);
+        if (g_hash_table_add(runs, GSIZE_TO_POINTER(reading.run)))
+            g_array_index(readings, struct reading, kept++) = reading;
+    }
+    if (kept < 2 * LEAST_LEVEL_RUNS) {
+        finder->trends->too_short++;
+        return;
+    }
+    g_array_sort(g_array_set_size(readings, kept), compare_readings);
+    size_t count = MIN(kept, SERIES_RUNS);
+    const struct reading *newest = &g_array_index(readings, struct reading, kept - count);
+    struct series series = {case_key, track->env->environment.device.backend,
+                            arena_copy(finder->arena, newest, count, sizeof *newest), count};
+    ARENA_APPEND(finder->arena, finder, series, series);
+}
+
+/* All that it asks for is in the index of timed results. */
+static int read_case(struct finder *finder, int64_t case_id, const char *case_key,
+                     struct error *err)
+{
+    static const char sql[] = "SELECT id, run, finished_ms, time_us, environment FROM result "
+                              "WHERE test_case = ?1 AND time_us > 0 AND NOT disturbed"
+                              "  AND (SELECT kind FROM run WHERE id = result.run) = 'submitted'";
+    g_autoptr(GPtrArray) tracks = g_ptr_array_new_with_free_func(track_free);
+    SCOPED(query_close)
+    struct query *rows = QUERY_PAGED(finder->source, "id", sql, INT_CELL(case_id));
+    while (query_next(rows)) {
+        struct reading reading = {query_int(rows, "id"), query_int(rows, "run"),
+                                  query_int(rows, "finished_ms"), query_real(rows, "time_us")};
+        const struct env_record *env =
+            environments_get(finder->environments, query_int(rows, "environment"), err);
+        if (!env)
+            return -1;
+        g_array_append_val(find_track(tracks, env)->readings, reading);
+    }
+    for (guint i = 0; i < tracks->len; i++)
+        add_series(finder, case_key, tracks->pdata[i]);
+    return query_check(rows, err);
+}
+
 static int list_series(struct finder *finder, const char *pattern, struct error *err)
 {
+    static const char sql[] =
+        "SELECT id, key FROM test_case AS c WHERE key GLOB ?1"
+        "  AND EXISTS (SELECT 1 FROM result WHERE test_case = c.id AND time_us IS NOT NULL)";
     SCOPED(query_close)
-    struct query *rows = QUERY_PAGED(
-        finder->source, "first",
-        "SELECT min(r.id) AS first, c.id AS case_id, key AS case_key, device_uuid, stack,"
-        "  variables AS env, count(DISTINCT run) AS length FROM test_case AS c"
-        "  CROSS JOIN result AS r ON test_case = c.id"
-        "  CROSS JOIN environment AS e ON e.id = environment "
-        "WHERE time_us IS NOT NULL AND NOT disturbed AND key GLOB ?1"
-        "  AND +run IN (SELECT id FROM run WHERE kind = 'submitted') "
-        "GROUP BY c.id, device_uuid, stack, variables",
-        TEXT_CELL(pattern));
-    struct arena *arena = finder->arena;
-    while (query_next(rows)) {
-        if (query_int(rows, "length") < 2 * (int64_t)LEAST_LEVEL_RUNS) {
-            finder->trends->too_short++;
-            continue;
-        }
-        struct series series = {query_int(rows, "case_id"), query_keep(rows, "case_key", arena),
-                                query_keep(rows, "device_uuid", arena),
-                                query_keep(rows, "stack", arena), query_keep(rows, "env", arena)};
-        ARENA_APPEND(arena, finder, series, series);
-    }
+    struct query *rows = QUERY_PAGED(finder->source, "id", sql, TEXT_CELL(pattern));
+    while (query_next(rows))
+        if (read_case(finder, query_int(rows, "id"), query_keep(rows, "key", finder->arena), err) <
+            0)
+            return -1;
     return query_check(rows, err);
 }
 
@@ -72,51 +155,36 @@ static const char *describe_causes(const struct trend *trend, struct arena *aren
     return arena_text(arena, text->str);
 }
 
-/* Returns how many points it read, oldest first. */
-static int read_series(const struct finder *finder, const struct series *series,
-                       struct trend_point *points, double *values, struct arena *arena,
-                       struct error *err)
+static int read_point(const struct finder *finder, struct reading reading,
+                      struct trend_point *point, struct error *err)
 {
     SCOPED(query_close)
-    struct query *rows = QUERY(
-        finder->source,
-        "SELECT r.id, r.run, finished_at, code_hash, environment, time_us FROM ("
-        "  SELECT min(r.id) AS id, finished_ms FROM result AS r"
-        "  WHERE test_case = ?1 AND time_us > 0 AND NOT disturbed AND +environment IN ("
-        "    SELECT id FROM environment WHERE device_uuid = ?2 AND stack = ?3 AND variables = ?4)"
-        "    AND (SELECT kind FROM run WHERE id = r.run) = 'submitted'"
-        "  GROUP BY run ORDER BY finished_ms DESC, run DESC LIMIT ?5"
-        ") AS newest CROSS JOIN results AS r ON r.id = newest.id ORDER BY finished_ms, r.run",
-        INT_CELL(series->case_id), TEXT_CELL(series->card), TEXT_CELL(series->stack),
-        TEXT_CELL(series->variables), INT_CELL(SERIES_RUNS));
-    int count = 0;
-    for (; count < SERIES_RUNS && query_next(rows); count++) {
-        values[count] = log(query_real(rows, "time_us"));
-        points[count] = (struct trend_point){
-            query_int(rows, "id"), query_int(rows, "run"), query_keep(rows, "finished_at", arena),
-            query_keep(rows, "code_hash", arena),
-            environments_get(finder->environments, query_int(rows, "environment"), err)};
-        if (!points[count].env)
-            return -1;
-    }
-    return query_check(rows, err) < 0 ? -1 : count;
+    struct query *row = QUERY(
+        finder->source, "SELECT finished_at, code_hash, environment FROM results WHERE id = ?1",
+        INT_CELL(reading.result));
+    if (query_expect(row, err, "result r%" PRId64 " was just removed", reading.result) < 0)
+        return -1;
+    *point = (struct trend_point){
+        reading.result, reading.run, query_keep(row, "finished_at", finder->arena),
+        query_keep(row, "code_hash", finder->arena),
+        environments_get(finder->environments, query_int(row, "environment"), err)};
+    return point->env ? 0 : -1;
 }
 
 static int search_series(struct finder *finder, const struct series *series, struct error *err)
 {
-    struct trend_point points[SERIES_RUNS];
     double values[SERIES_RUNS];
-    int count = read_series(finder, series, points, values, finder->arena, err);
-    if (count <= 0)
-        return count;
+    for (size_t i = 0; i < series->n_readings; i++)
+        values[i] = log(series->readings[i].time_us);
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(struct change_point));
-    struct ratio_rules rules = {points[0].env->environment.device.backend,
-                                (int64_t)finder->n_series};
-    find_change_points(values, (size_t)count, rules, changes);
+    struct ratio_rules rules = {series->backend, (int64_t)finder->n_series};
+    find_change_points(values, series->n_readings, rules, changes);
     for (guint i = 0; i < changes->len; i++) {
-        struct change_point change = g_array_index(changes, struct change_point, i);
-        struct trend trend = {series->case_key, change, points[change.at - 1], points[change.at],
-                              NULL};
+        struct trend trend = {.case_key = series->case_key,
+                              .change = g_array_index(changes, struct change_point, i)};
+        if (read_point(finder, series->readings[trend.change.at - 1], &trend.before, err) < 0 ||
+            read_point(finder, series->readings[trend.change.at], &trend.after, err) < 0)
+            return -1;
         trend.causes = describe_causes(&trend, finder->arena);
         ARENA_APPEND(finder->arena, finder->trends, items, trend);
     }

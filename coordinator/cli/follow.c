@@ -38,7 +38,7 @@ bool interrupted(void)
 /* Returns 1 when the run has ended, and 0 on an interruption. */
 static int watch(struct client *client, int64_t run, struct error *err)
 {
-    SCOPED(progress_free) struct progress *progress = progress_new();
+    SCOPED(progress_free) struct progress *progress = progress_new(client);
     SCOPED(arena_free) struct arena *arena = arena_new();
     const struct watch_request request = {run, progress_interval_ms(progress)};
     int64_t silent_since_ms = 0;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "coordinator/report/terminal.h"
+#include "coordinator/report/verdict.h"
 #include "schema/base/clock.h"
 #include "schema/base/log.h"
 #include "schema/base/text.h"
@@ -10,23 +11,28 @@
 #define BAR_INTERVAL_MS 100
 #define LINE_INTERVAL_MS 30000
 #define ESTIMATE_AFTER_MS 1000 /* a rate over less time than this says little */
+#define RESTS_FOR_A_COUNT 20   /* the pause after counting failures, over the time that it took */
 #define MS_PER_S 1000
 #define MIN_BAR_CELLS 10
 #define MAX_BAR_CELLS 30
-#define TEXT_COLUMNS 52 /* kept for the figures, so that the bar holds still as they change */
+#define TEXT_COLUMNS 68 /* kept for the figures, so that the bar holds still as they change */
 #define ERASE_LINE "\r\033[K"
 
 struct progress {
+    struct client *client;
     bool live, drawn;
     int64_t line_ms; /* when a line was last printed */
     /* The rate is taken from the first sight of work done, so it leaves out queueing. */
     int64_t first_ms, first_done;
     GHashTable *reasons; /* those already printed */
+    /* Of the failures when they were last counted, which reads them all. */
+    int64_t counted, excused, recount_ms;
 };
 
-struct progress *progress_new(void)
+struct progress *progress_new(struct client *client)
 {
     struct progress *progress = g_new0(struct progress, 1);
+    progress->client = client;
     progress->live = terminal_is_live(stderr);
     progress->line_ms = clock_steady_ms();
     progress->reasons = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -70,13 +76,45 @@ static void append_activity(const struct run_progress *run, GString *text)
     g_string_append_printf(text, ", %s", activity);
 }
 
+static bool may_excuse_failures(struct source *source, int64_t run)
+{
+    SCOPED(query_close)
+    struct query *row = QUERY(source,
+                              "SELECT id FROM runs WHERE id = ?1 "
+                              "AND (baseline IS NOT NULL OR json_array_length(matrix, '$.known'))",
+                              INT_CELL(run));
+    return query_next(row);
+}
+
+/* A history that cannot be read now excuses nothing, and is no reason to end the wait. */
+static void count_failures(struct progress *progress, const struct run_progress *run,
+                           int64_t now_ms)
+{
+    struct error ignored;
+    struct source *source = client_source(progress->client, &ignored);
+    struct verdict verdict = {.new_failures = run->failed};
+    if (source && may_excuse_failures(source, run->run))
+        verdict_of_progress(source, run, &verdict, NULL, &ignored);
+    progress->excused = verdict.known_failures + verdict.old_failures;
+    progress->counted = verdict.new_failures + progress->excused;
+    progress->recount_ms = now_ms + RESTS_FOR_A_COUNT * (clock_steady_ms() - now_ms);
+}
+
+static void append_failures(const struct progress *progress, GString *text)
+{
+    if (progress->counted > progress->excused)
+        g_string_append_printf(text, ", %" G_GINT64_FORMAT " failed",
+                               progress->counted - progress->excused);
+    if (progress->excused > 0)
+        g_string_append_printf(text, ", %" G_GINT64_FORMAT " known or old", progress->excused);
+}
+
 static char *describe(const struct progress *progress, const struct run_progress *run,
                       int64_t now_ms)
 {
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%" G_GINT64_FORMAT "/%" G_GINT64_FORMAT " jobs", run->done, run->jobs);
-    if (run->failed > 0)
-        g_string_append_printf(text, ", %" G_GINT64_FORMAT " failed", run->failed);
+    append_failures(progress, text);
     if (run->leased == 0 && (run->done == 0 || run->n_blocked > 0))
         g_string_append(text, ", waiting for a device");
     else if (!text_empty(run->activity))
@@ -117,11 +155,15 @@ void progress_update(struct progress *progress, const struct run_progress *run)
         progress->first_ms = now_ms;
         progress->first_done = run->done;
     }
+    if (!progress->live && now_ms - progress->line_ms < LINE_INTERVAL_MS)
+        return;
+    if (run->failed > progress->counted && now_ms >= progress->recount_ms)
+        count_failures(progress, run, now_ms);
     g_autofree char *text = describe(progress, run, now_ms);
     if (progress->live) {
         draw_bar(run, text);
         progress->drawn = true;
-    } else if (now_ms - progress->line_ms >= LINE_INTERVAL_MS) {
+    } else {
         log_note("%s", text);
         progress->line_ms = now_ms;
     }

@@ -2,11 +2,11 @@
  * reason that blocks jobs is printed when it first appears. */
 #pragma once
 
-#include "schema/wire/farm.h"
+#include "coordinator/cli/client.h"
 
 struct progress;
 
-struct progress *progress_new(void);
+struct progress *progress_new(struct client *client);
 /* Also erases the bar. */
 void progress_free(struct progress *progress);
 DEFINE_SCOPED(struct progress, progress_free)

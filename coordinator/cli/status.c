@@ -40,7 +40,7 @@ static int print_queue(struct client *client, const struct status_reply *status,
         return -1;
     struct verdict *verdicts = ARENA_NEW(client->arena, struct verdict, status->n_runs);
     for (size_t i = 0; i < status->n_runs; i++)
-        if (verdict_of_progress(source, &status->runs[i], &verdicts[i], err) < 0)
+        if (verdict_of_progress(source, &status->runs[i], &verdicts[i], NULL, err) < 0)
             return -1;
     const char *prefix = client_id_prefix(client);
     struct printer *printer = printer_new(stdout, format, columns, G_N_ELEMENTS(columns));

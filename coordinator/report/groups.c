@@ -20,16 +20,6 @@ enum status status_from_name(const char *name)
     return index < 0 ? STATUS_ERROR : (enum status)index;
 }
 
-static void watch_param(struct group *group, const char *name, struct arena *arena)
-{
-    for (size_t i = 0; i < group->n_params; i++)
-        if (g_ascii_strcasecmp(group->params[i].name, name) == 0)
-            return;
-    g_autofree char *lower = g_ascii_strdown(name, -1);
-    struct param_spread spread = {.name = arena_text(arena, lower), .is_numeric = true};
-    ARENA_APPEND(arena, group, params, spread);
-}
-
 /* As a matrix would give it. */
 static char *value_text(const json_t *value)
 {
@@ -60,11 +50,19 @@ static void spread_add(struct param_spread *spread, struct param_value value)
         spread->values[spread->n_values++] = value.text;
 }
 
+struct operation {
+    const char *name;
+    json_t *defaults;
+    struct param_spread *params; /* those that the matrix names for it, with no values */
+    size_t n_params;
+};
+
 /* A case's parameters are dear to read, and it is often in many groups, so they are read once. */
 struct sample {
     int64_t case_id;
-    const struct group *group;  /* any of its groups, since they all watch the same parameters */
-    struct param_value *values; /* NULL if it was pruned meanwhile */
+    const struct operation *operation;
+    const char *key;            /* empty if it was pruned meanwhile */
+    struct param_value *values; /* one for each of its operation's `params`, or then NULL */
 };
 
 struct member {
@@ -73,99 +71,112 @@ struct member {
 };
 
 struct sorter {
+    struct source *source;
     struct arena *arena;
     const struct matrix *matrix;
     struct groups *groups;
     GHashTable *old;
     GHashTable *by_likeness;
     GHashTable *sample_of_case;
+    GHashTable *operations; /* by id */
     GPtrArray *samples;
     GArray *members;
     GString *text;
 };
 
-static void read_values(struct sample *sample, const json_t *defaults, const char *changes_json,
-                        struct arena *arena)
+static void watch_param(struct operation *operation, const char *name, struct arena *arena)
 {
-    const struct group *group = sample->group;
-    json_auto_t *changes = json_loads(changes_json, 0, NULL);
-    sample->values = ARENA_NEW(arena, struct param_value, group->n_params);
-    for (size_t i = 0; i < group->n_params; i++) {
-        const json_t *changed = json_object_get(changes, group->params[i].name);
+    for (size_t i = 0; i < operation->n_params; i++)
+        if (g_ascii_strcasecmp(operation->params[i].name, name) == 0)
+            return;
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    struct param_spread spread = {.name = arena_text(arena, lower), .is_numeric = true};
+    ARENA_APPEND(arena, operation, params, spread);
+}
+
+static void operation_clear(void *item)
+{
+    struct operation *operation = item;
+    json_decref(operation->defaults);
+}
+
+static const struct operation *find_operation(struct sorter *sorter, int64_t id, struct error *err)
+{
+    struct operation *operation = g_hash_table_lookup(sorter->operations, GSIZE_TO_POINTER(id));
+    if (operation)
+        return operation;
+    SCOPED(query_close)
+    struct query *row =
+        QUERY(sorter->source, "SELECT name, defaults FROM operation WHERE id = ?1", INT_CELL(id));
+    if (query_expect(row, err, "a case has no operation") < 0)
+        return NULL;
+    operation = ARENA_NEW(sorter->arena, struct operation, 1);
+    operation->name = query_keep(row, "name", sorter->arena);
+    operation->defaults = json_loads(query_text(row, "defaults"), 0, NULL);
+    for (size_t b = 0; b < sorter->matrix->n_blocks; b++) {
+        const struct block *block = &sorter->matrix->blocks[b];
+        bool is_its_block = g_ascii_strcasecmp(block->op, operation->name) == 0;
+        for (size_t s = 0; is_its_block && s < block->n_settings; s++)
+            watch_param(operation, block->settings[s].key, sorter->arena);
+    }
+    g_hash_table_insert(sorter->operations, GSIZE_TO_POINTER(id), operation);
+    return operation;
+}
+
+static void read_sample(struct sample *sample, struct query *row, struct arena *arena)
+{
+    const struct operation *operation = sample->operation;
+    sample->key = query_keep(row, "case_key", arena);
+    json_auto_t *changes = json_loads(query_text(row, "changes"), 0, NULL);
+    sample->values = ARENA_NEW(arena, struct param_value, operation->n_params);
+    for (size_t i = 0; i < operation->n_params; i++) {
+        const char *name = operation->params[i].name;
+        const json_t *changed = json_object_get(changes, name);
         g_autofree char *text =
-            value_text(changed ? changed : json_object_get(defaults, group->params[i].name));
+            value_text(changed ? changed : json_object_get(operation->defaults, name));
         char *end = NULL;
         double number = g_ascii_strtod(text, &end);
         sample->values[i] = (struct param_value){arena_text(arena, text), *end ? NAN : number};
     }
 }
 
-static void release_json(void *value)
-{
-    json_decref(value);
-}
-
-static int read_samples(struct source *source, struct sample *const *samples, size_t count,
-                        struct arena *arena, struct error *err)
+static int read_samples(const struct sorter *sorter, struct sample *const *samples, size_t count,
+                        struct error *err)
 {
     int64_t cases[IDS_IN_A_QUERY];
     for (size_t i = 0; i < count; i++)
         cases[i] = samples[i]->case_id;
     g_autofree char *ids = ids_json(cases, count);
-    g_autoptr(GHashTable) parsed =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_json);
     SCOPED(query_close)
     struct query *rows =
-        QUERY(source,
-              "SELECT list.key AS position, defaults, changes "
+        QUERY(sorter->source,
+              "SELECT list.key AS position, case_key, changes "
               "FROM json_each(?1) AS list CROSS JOIN cases AS c ON c.id = list.value",
               TEXT_CELL(ids));
     while (query_next(rows)) {
         size_t position = (size_t)query_int(rows, "position");
-        const char *text = query_text(rows, "defaults");
-        json_t *defaults = g_hash_table_lookup(parsed, text);
-        if (!defaults) {
-            defaults = json_loads(text, 0, NULL);
-            g_hash_table_insert(parsed, g_strdup(text), defaults);
-        }
         if (position < count)
-            read_values(samples[position], defaults, query_text(rows, "changes"), arena);
+            read_sample(samples[position], rows, sorter->arena);
     }
     return query_check(rows, err);
 }
 
-static int find_spreads(struct source *source, const struct sorter *sorter, struct error *err)
+/* Gives each group its first case's key, and the spreads of its parameters. */
+static int describe_groups(const struct sorter *sorter, struct error *err)
 {
     const GPtrArray *samples = sorter->samples;
     for (guint i = 0; i < samples->len; i += IDS_IN_A_QUERY)
-        if (read_samples(source, (struct sample *const *)samples->pdata + i,
-                         MIN(samples->len - i, IDS_IN_A_QUERY), sorter->arena, err) < 0)
+        if (read_samples(sorter, (struct sample *const *)samples->pdata + i,
+                         MIN(samples->len - i, IDS_IN_A_QUERY), err) < 0)
             return -1;
     for (guint i = 0; i < sorter->members->len; i++) {
         struct member member = g_array_index(sorter->members, struct member, i);
+        if (!member.group->case_key)
+            member.group->case_key = member.sample->key;
         for (size_t p = 0; member.sample->values && p < member.group->n_params; p++)
             spread_add(&member.group->params[p], member.sample->values[p]);
     }
     return 0;
-}
-
-static struct group *group_new(struct query *row, const struct matrix *matrix, struct arena *arena)
-{
-    struct group *group = ARENA_NEW(arena, struct group, 1);
-    group->target = query_int(row, "target");
-    group->op = query_keep(row, "op", arena);
-    group->status = status_from_name(query_text(row, "status"));
-    group->known_entry = query_int(row, "known_entry");
-    group->result = query_int(row, "id");
-    group->case_key = query_keep(row, "case_key", arena);
-    group->reason = query_keep(row, "reason", arena);
-    for (size_t b = 0; b < matrix->n_blocks; b++) {
-        const struct block *block = &matrix->blocks[b];
-        for (size_t s = 0; g_ascii_strcasecmp(block->op, group->op) == 0 && s < block->n_settings;
-             s++)
-            watch_param(group, block->settings[s].key, arena);
-    }
-    return group;
 }
 
 static bool is_word_character(char character)
@@ -202,72 +213,111 @@ void reason_blank_numbers(const char *reason, GString *out)
 
 /* What the results of a group share. */
 struct likeness {
+    const struct operation *operation;
     int64_t target, known_entry;
     enum status status;
     bool is_old;
-    const char *text; /* the operation, and the reason without its numbers */
+    const char *reason; /* without its numbers */
 };
 
 static guint likeness_hash(gconstpointer item)
 {
     const struct likeness *likeness = item;
-    return g_str_hash(likeness->text) + (guint)hash_mix((uint64_t)likeness->target);
+    return g_str_hash(likeness->reason) + g_direct_hash(likeness->operation) +
+           (guint)hash_mix((uint64_t)likeness->target);
 }
 
 static gboolean likeness_equal(gconstpointer left, gconstpointer right)
 {
     const struct likeness *a = left, *b = right;
-    return a->target == b->target && a->known_entry == b->known_entry && a->status == b->status &&
-           a->is_old == b->is_old && strcmp(a->text, b->text) == 0;
+    return a->operation == b->operation && a->target == b->target &&
+           a->known_entry == b->known_entry && a->status == b->status && a->is_old == b->is_old &&
+           strcmp(a->reason, b->reason) == 0;
 }
 
-static struct group *find_group(struct sorter *sorter, struct query *row)
+static struct group *add_group(struct sorter *sorter, struct likeness likeness, struct query *row)
 {
-    struct likeness likeness = {0};
-    likeness.is_old = g_hash_table_contains(sorter->old, &(int64_t){query_int(row, "id")});
-    likeness.target = query_int(row, "target");
-    likeness.known_entry = query_int(row, "known_entry");
-    likeness.status = status_from_name(query_text(row, "status"));
-    g_string_append_c(g_string_assign(sorter->text, query_text(row, "op")), ' ');
-    reason_blank_numbers(query_text(row, "reason"), sorter->text);
-    likeness.text = sorter->text->str;
-    struct group *group = g_hash_table_lookup(sorter->by_likeness, &likeness);
-    if (group)
-        return group;
     struct arena *arena = sorter->arena;
-    group = group_new(row, sorter->matrix, arena);
-    group->is_old = likeness.is_old;
-    likeness.text = arena_text(arena, likeness.text);
+    const struct operation *operation = likeness.operation;
+    struct group *group = ARENA_NEW(arena, struct group, 1);
+    *group = (struct group){
+        .target = likeness.target,
+        .op = operation->name,
+        .status = likeness.status,
+        .known_entry = likeness.known_entry,
+        .is_old = likeness.is_old,
+        .result = query_int(row, "id"),
+        .reason = query_keep(row, "reason", arena),
+        .params = arena_copy(arena, operation->params, operation->n_params, sizeof *group->params),
+        .n_params = operation->n_params,
+    };
+    likeness.reason = arena_text(arena, likeness.reason);
     g_hash_table_insert(sorter->by_likeness, arena_copy(arena, &likeness, 1, sizeof likeness),
                         group);
     ARENA_APPEND(arena, sorter->groups, items, group);
     return group;
 }
 
-static void add_result(struct sorter *sorter, struct query *row)
+static struct group *find_group(struct sorter *sorter, const struct operation *operation,
+                                struct query *row)
 {
-    struct group *group = find_group(sorter, row);
-    group->count++;
-    group->flaky += query_int(row, "flaky");
-    void *test = GSIZE_TO_POINTER(query_int(row, "case_id"));
-    struct sample *sample = g_hash_table_lookup(sorter->sample_of_case, test);
-    if (!sample) {
-        sample = ARENA_NEW(sorter->arena, struct sample, 1);
-        *sample = (struct sample){.case_id = query_int(row, "case_id"), .group = group};
-        g_hash_table_insert(sorter->sample_of_case, test, sample);
-        g_ptr_array_add(sorter->samples, sample);
+    struct likeness likeness = {.operation = operation};
+    likeness.is_old = g_hash_table_contains(sorter->old, GSIZE_TO_POINTER(query_int(row, "id")));
+    likeness.target = query_int(row, "target");
+    likeness.known_entry = query_int(row, "known_entry");
+    likeness.status = status_from_name(query_text(row, "status"));
+    reason_blank_numbers(query_text(row, "reason"), g_string_truncate(sorter->text, 0));
+    likeness.reason = sorter->text->str;
+    struct group *group = g_hash_table_lookup(sorter->by_likeness, &likeness);
+    return group ? group : add_group(sorter, likeness, row);
+}
+
+static const struct sample *find_sample(struct sorter *sorter, struct query *row, struct error *err)
+{
+    int64_t case_id = query_int(row, "test_case");
+    struct sample *sample = g_hash_table_lookup(sorter->sample_of_case, GSIZE_TO_POINTER(case_id));
+    if (sample)
+        return sample;
+    sample = ARENA_NEW(sorter->arena, struct sample, 1);
+    *sample = (struct sample){case_id, find_operation(sorter, query_int(row, "operation"), err), "",
+                              NULL};
+    g_hash_table_insert(sorter->sample_of_case, GSIZE_TO_POINTER(case_id), sample);
+    g_ptr_array_add(sorter->samples, sample);
+    return sample->operation ? sample : NULL;
+}
+
+static int sort_results(struct sorter *sorter, int64_t run, struct error *err)
+{
+    static const char sql[] =
+        "SELECT test_case, r.id, target, known * known_entry AS known_entry, status, reason, flaky,"
+        "  operation, job FROM result AS r CROSS JOIN test_case AS c ON c.id = test_case "
+        "WHERE run = ?1 AND status <> 'pass'";
+    SCOPED(query_close) struct query *rows = QUERY_PAGED(sorter->source, "job", sql, INT_CELL(run));
+    while (query_next(rows)) {
+        const struct sample *sample = find_sample(sorter, rows, err);
+        if (!sample)
+            return -1;
+        struct group *group = find_group(sorter, sample->operation, rows);
+        group->count++;
+        group->flaky += query_int(rows, "flaky");
+        g_array_append_vals(sorter->members, &(struct member){group, sample}, 1);
     }
-    g_array_append_vals(sorter->members, &(struct member){group, sample}, 1);
+    return query_check(rows, err);
+}
+
+void old_failures_add(GHashTable *ids, const struct contrast *baseline)
+{
+    for (size_t i = 0; baseline && i < baseline->n_matches; i++) {
+        const struct match *match = &baseline->matches[i];
+        if (match_is_old_failure(match))
+            g_hash_table_add(ids, GSIZE_TO_POINTER(match->after->id));
+    }
 }
 
 GHashTable *old_failures(const struct contrast *baseline)
 {
-    GHashTable *ids = g_hash_table_new(g_int64_hash, g_int64_equal);
-    for (size_t i = 0; baseline && i < baseline->n_matches; i++) {
-        const struct match *match = &baseline->matches[i];
-        if (match_is_old_failure(match))
-            g_hash_table_add(ids, (void *)&match->after->id);
-    }
+    GHashTable *ids = g_hash_table_new(NULL, NULL);
+    old_failures_add(ids, baseline);
     return ids;
 }
 
@@ -302,19 +352,14 @@ int groups_load(struct source *source, int64_t run, const struct matrix *matrix,
     g_autoptr(GPtrArray) samples = g_ptr_array_new();
     g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(struct member));
     g_autoptr(GString) text = g_string_new(NULL);
-    struct sorter sorter = {arena,          matrix,  groups,  old, by_likeness,
-                            sample_of_case, samples, members, text};
-    SCOPED(query_close)
-    struct query *rows = QUERY_PAGED(
-        source, "job",
-        "SELECT id, target, known * known_entry AS known_entry, status, op, reason,"
-        "  flaky, case_id, case_key, job FROM results WHERE run = ?1 AND status <> 'pass'",
-        INT_CELL(run));
-    while (query_next(rows))
-        add_result(&sorter, rows);
+    g_autoptr(GHashTable) operations = g_hash_table_new_full(NULL, NULL, NULL, operation_clear);
+    struct sorter sorter = {source,         arena,      matrix,  groups,  old, by_likeness,
+                            sample_of_case, operations, samples, members, text};
+    if (sort_results(&sorter, run, err) < 0 || describe_groups(&sorter, err) < 0)
+        return -1;
     if (groups->n_items > 1)
         qsort(groups->items, groups->n_items, sizeof(struct group *), compare_groups);
-    return query_check(rows, err) < 0 ? -1 : find_spreads(source, &sorter, err);
+    return 0;
 }
 
 static void append_spread(const struct param_spread *spread, GString *out)

@@ -50,8 +50,10 @@ enum urgency {
 extern const char *const urgency_titles[URGENCIES];
 enum urgency group_urgency(const struct group *group);
 
-/* The ids of the failures that the baseline has too, as a set of int64_t. It may be NULL. */
+/* The ids of the failures that the baseline has too, as a set of GSIZE_TO_POINTER. It may be NULL.
+ */
 GHashTable *old_failures(const struct contrast *baseline);
+void old_failures_add(GHashTable *ids, const struct contrast *baseline);
 
 /* Appends what all of a group's cases share ("dtype=f16 m=64") and how they differ ("k=8,16"). */
 void group_describe(const struct group *group, GString *shared, GString *differing);

@@ -73,7 +73,7 @@ static void add_result(struct junit_suite *suite, struct query *row, struct aren
     } else if (query_int(row, "known")) {
         test.type = "known failure";
         test.message = query_text(row, "known_reason");
-    } else if (g_hash_table_contains(suite->old_failures, &id)) {
+    } else if (g_hash_table_contains(suite->old_failures, GSIZE_TO_POINTER(id))) {
         test.type = "fails in the baseline too";
     } else if (status == STATUS_PASS) {
         test.ending = ENDING_PASS;

@@ -63,9 +63,9 @@ static int count_result(struct census *census, struct query *row, struct error *
     tally->environment = query_int(row, "environment");
     tally->status = status_from_name(query_text(row, "status"));
     wanted.operation = query_int(row, "operation");
-    tally->is_excused =
-        status_is_failure(tally->status) &&
-        (query_int(row, "is_excused") || (rules->old && g_hash_table_contains(rules->old, &id)));
+    tally->is_excused = status_is_failure(tally->status) &&
+                        (query_int(row, "is_excused") ||
+                         (rules->old && g_hash_table_contains(rules->old, GSIZE_TO_POINTER(id))));
     int counts = rules->counts ? rules->counts(rules->context, tally->environment, case_id,
                                                tally->status, err)
                                : 1;

@@ -23,7 +23,7 @@ struct verdict verdict_of_summary(const struct summary *summary)
 /* A run that cannot be read, as when it was just pruned, must not cost a list its other runs. It is
  * then incomplete, and none of its `failures` is excused. */
 static int work_out(struct source *source, int64_t run, int64_t failures, struct verdict *verdict,
-                    struct error *err)
+                    GHashTable *old, struct error *err)
 {
     SCOPED(arena_free) struct arena *arena = arena_new();
     struct summary summary;
@@ -31,6 +31,8 @@ static int work_out(struct source *source, int64_t run, int64_t failures, struct
     if (summary_load(source, run, arena, &summary, err) < 0)
         return err->kind == ERR_INPUT ? 0 : -1;
     *verdict = verdict_of_summary(&summary);
+    if (old)
+        old_failures_add(old, summary.baseline);
     return 0;
 }
 
@@ -43,12 +45,12 @@ int verdict_of_row(struct source *source, struct query *row, struct verdict *ver
                                 query_int(row, "old_failures"), query_int(row, "regressions")};
     if (stored >= 0 || strcmp(query_text(row, "state"), run_state_names[RUN_QUEUED]) == 0)
         return 0;
-    return work_out(source, query_int(row, "id"), query_int(row, "failures"), verdict, err);
+    return work_out(source, query_int(row, "id"), query_int(row, "failures"), verdict, NULL, err);
 }
 
 int verdict_of_progress(struct source *source, const struct run_progress *run,
-                        struct verdict *verdict, struct error *err)
+                        struct verdict *verdict, GHashTable *old, struct error *err)
 {
     *verdict = (struct verdict){.status = EXIT_INCOMPLETE};
-    return run->failed > 0 ? work_out(source, run->run, run->failed, verdict, err) : 0;
+    return run->failed > 0 ? work_out(source, run->run, run->failed, verdict, old, err) : 0;
 }

@@ -19,8 +19,9 @@ struct verdict verdict_of_summary(const struct summary *summary);
 /* The stored verdict, or else the run's as it stands now. */
 int verdict_of_row(struct source *source, struct query *row, struct verdict *verdict,
                    struct error *err);
-/* Only the counts of failures, which cost nothing while the run has none. */
+/* Only the counts of failures, which cost nothing while the run has none. Its old failures are
+ * added to `old`, unless that is NULL. */
 int verdict_of_progress(struct source *source, const struct run_progress *run,
-                        struct verdict *verdict, struct error *err);
+                        struct verdict *verdict, GHashTable *old, struct error *err);
 /* "passed", "failed" or "incomplete", as in the `runs` view. */
 const char *verdict_word(enum exit_status status);

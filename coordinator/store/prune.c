@@ -24,6 +24,10 @@ static int64_t remove_results(struct store *store, int64_t run)
         store,
         "DELETE FROM output WHERE result IN (SELECT id FROM result WHERE run = ? AND job <= ?)",
         jobs);
+    db_write(
+        store,
+        "DELETE FROM detail WHERE result IN (SELECT id FROM result WHERE run = ? AND job <= ?)",
+        jobs);
     db_write(store,
              "DELETE FROM old_failure "
              "WHERE result IN (SELECT id FROM result WHERE run = ? AND job <= ?)",

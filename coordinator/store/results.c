@@ -49,7 +49,6 @@ static void add_result(const struct writer *writer, const struct result *result)
     const struct accepted *accepted = writer->accepted;
     /* A NULL score would let a failure slip through `score > 1`. */
     bool unmeasurable = status_is_failure(result->status) && isnan(result->score);
-    bool keep_detail = !text_empty(result->detail) && strlen(result->detail) <= MAX_DETAIL_BYTES;
     struct test_case test;
     run_plan_case(accepted->run, result->job, &test);
     int64_t test_case = intern_case(writer->cases, &test);
@@ -63,10 +62,9 @@ static void add_result(const struct writer *writer, const struct result *result)
     int64_t id = db_write(
         writer->store,
         "INSERT INTO result (run, job, target, test_case, environment, status, flaky, score, "
-        "digest, method, finished_ms, limit_override, reason, detail, known, known_entry, "
-        "code_hash) "
+        "digest, method, finished_ms, limit_override, reason, known, known_entry, code_hash) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, substr(?, 1, " G_STRINGIFY(
-            MAX_REASON_CHARACTERS) "), iif(json_valid(?14), ?14, NULL), ?, nullif(?, 0), ?)",
+            MAX_REASON_CHARACTERS) "), ?, nullif(?, 0), ?)",
         ARGS(INT_CELL(accepted->run->id), INT_CELL(result->job), INT_CELL(accepted->target->id),
              INT_CELL(test_case), INT_CELL(writer->environment),
              TEXT_CELL(status_names[result->status]), INT_CELL(result->flaky),
@@ -74,9 +72,12 @@ static void add_result(const struct writer *writer, const struct result *result)
              result->has_digest ? INT_CELL(result->digest) : NULL_CELL, method,
              INT_CELL(writer->wall_ms), REAL_CELL(result->limit_override),
              optional_text_cell(result->reason),
-             keep_detail ? TEXT_CELL(result->detail) : NULL_CELL,
              INT_CELL(known_entry && status_is_failure(result->status)), INT_CELL(known_entry),
              intern_phrase(writer->store, code ? code->hash : NULL)));
+    if (!text_empty(result->detail) && strlen(result->detail) <= MAX_DETAIL_BYTES)
+        db_write(writer->store,
+                 "INSERT INTO detail (result, json) SELECT ?1, ?2 WHERE json_valid(?2)",
+                 ARGS(INT_CELL(id), TEXT_CELL(result->detail)));
     for (size_t i = 0; i < result->n_outputs; i++)
         add_output(writer->store, id, i, &result->outputs[i], result->score);
     if (result->n_timing > 0 && result->status == STATUS_PASS)

@@ -11,6 +11,7 @@
 #define RESULTS_IN_A_STEP 1024
 #define RUNS_IN_A_STEP 128
 #define BUSY_TIMEOUT_MS 5000
+#define MAX_PARTS 2
 #define MAX_REFERENCES 6
 
 struct transfer {
@@ -29,6 +30,7 @@ enum table_id {
     LIBRARY,
     RESULT,
     OUTPUT,
+    DETAIL,
     TABLES
 };
 
@@ -42,14 +44,15 @@ static const struct table {
     const char *name;
     const char *identity; /* columns that name a row in any history; NULL if it has no id */
     struct reference references[MAX_REFERENCES];
-    enum table_id parts; /* whose rows come with each of its own, by their first reference; or 0 */
+    enum table_id
+        parts[MAX_PARTS]; /* whose rows come with each of its own, by their first reference */
 } tables[TABLES] = {
-    [RUN] = {"run", "uuid", .parts = TARGET},
+    [RUN] = {"run", "uuid", .parts = {TARGET}},
     [TARGET] = {"target", "run position", {{"run", RUN}}},
     [OPERATION] = {"operation", "name defaults"},
     [PHRASE] = {"phrase", "text"},
     [CASE] = {"test_case", "key", {{"operation", OPERATION}, {"changes", PHRASE}}},
-    [ENVIRONMENT] = {"environment", "fingerprint", .parts = LIBRARY},
+    [ENVIRONMENT] = {"environment", "fingerprint", .parts = {LIBRARY}},
     [LIBRARY] = {"library", NULL, {{"environment", ENVIRONMENT}}},
     [RESULT] = {"result",
                 "run job",
@@ -59,8 +62,9 @@ static const struct table {
                  {"environment", ENVIRONMENT},
                  {"method", PHRASE},
                  {"code_hash", PHRASE}},
-                .parts = OUTPUT},
+                .parts = {OUTPUT, DETAIL}},
     [OUTPUT] = {"output", NULL, {{"result", RESULT}}},
+    [DETAIL] = {"detail", NULL, {{"result", RESULT}}},
 };
 
 /* One table's statements. Each reads or binds the source's id, then the other columns in order. */
@@ -291,8 +295,10 @@ static int64_t copy_row(struct copy *copy, enum table_id table, sqlite3_stmt *ro
     sqlite3_reset(copier->find);
     sqlite3_reset(copier->insert);
     g_hash_table_insert(copier->ids, GSIZE_TO_POINTER(source_id), GSIZE_TO_POINTER(id));
-    if (!found && tables[table].parts && copy_parts(copy, tables[table].parts, source_id) < 0)
-        return -1;
+    const enum table_id *parts = tables[table].parts;
+    for (size_t i = 0; !found && i < MAX_PARTS && parts[i]; i++)
+        if (copy_parts(copy, parts[i], source_id) < 0)
+            return -1;
     return id;
 }
 

@@ -3,7 +3,7 @@
 #include "coordinator/web/page.h"
 
 #define GROUPS_SHOWN 100
-#define MOST_RESULTS_READ 50000 /* which keeps the page quick in any history */
+#define MOST_RESULTS_READ 20000 /* which keeps the page quick in a long history */
 
 static void write_causes(struct page *page, const struct blamed *group)
 {
@@ -52,10 +52,11 @@ int render_causes(struct page *page, struct error *err)
     MARKUP(page->out, ", set against every environment in which their cases have "
                       "run. A cause is the simplest account of those, not a proof.</p>");
     if (blame.cases_weighed < blame.cases)
-        MARKUP(page->out,
-               "<p>Only %s of the %s failing cases are counted here, taken evenly from all; the "
-               "command below weighs every one.</p>",
-               page_count(page, blame.cases_weighed), page_count(page, blame.cases));
+        MARKUP(
+            page->out,
+            "<p>Only %s of the %s failing cases are counted here: a sample, with at least one "
+            "for each way and set of places in which they fail. The command below weighs all.</p>",
+            page_count(page, blame.cases_weighed), page_count(page, blame.cases));
     page_open_table(page, "cause|status|>new failures|>known or old|>failing environments|such as");
     for (size_t i = 0; i < MIN(blame.n_groups, GROUPS_SHOWN); i++)
         write_group(page, blame.groups[i]);

@@ -19,10 +19,11 @@ static void write_failures(struct page *page, const struct verdict *verdict)
     page_count_cell(page, verdict->old_failures, MARK_KNOWN);
 }
 
-static int write_progress(struct page *page, const struct run_progress *run, struct error *err)
+static int write_progress(struct page *page, const struct run_progress *run, GHashTable *old,
+                          struct error *err)
 {
     struct verdict verdict;
-    if (verdict_of_progress(page->source, run, &verdict, err) < 0)
+    if (verdict_of_progress(page->source, run, &verdict, old, err) < 0)
         return -1;
     MARKUP(page->out, "<tr><td class=\"name\">");
     page_link(page, PAGE_RUN, run->run,
@@ -38,7 +39,8 @@ static int write_progress(struct page *page, const struct run_progress *run, str
     return 0;
 }
 
-static int write_queue(struct page *page, struct error *err)
+/* The history has no old failures of runs in progress, so they are added to `old`. */
+static int write_queue(struct page *page, GHashTable *old, struct error *err)
 {
     const struct status_reply *status = page->status;
     if (status->n_runs == 0)
@@ -46,7 +48,7 @@ static int write_queue(struct page *page, struct error *err)
     MARKUP(page->out, "<h2>In progress</h2>");
     page_open_table(page, "run|by|state|jobs|" FAILURE_HEADINGS "|waiting for");
     for (size_t i = 0; i < MIN(status->n_runs, RUNS_IN_LIST); i++)
-        if (write_progress(page, &status->runs[i], err) < 0)
+        if (write_progress(page, &status->runs[i], old, err) < 0)
             return -1;
     page_close_table(page);
     if (status->n_runs > RUNS_IN_LIST)
@@ -55,7 +57,7 @@ static int write_queue(struct page *page, struct error *err)
     return 0;
 }
 
-static int write_recent_grid(struct page *page, struct error *err)
+static int write_recent_grid(struct page *page, GHashTable *old, struct error *err)
 {
     SCOPED(query_close)
     struct query *rows = QUERY(page->source,
@@ -75,7 +77,7 @@ static int write_recent_grid(struct page *page, struct error *err)
         MARKUP(page->out, " <small>each case's newest result, from run %" PRId64 " on</small>",
                runs[count - 1]);
     MARKUP(page->out, "</h2>");
-    return query_check(rows, err) < 0 ? -1 : section_grid(page, runs, count, NULL, err);
+    return query_check(rows, err) < 0 ? -1 : section_grid(page, runs, count, old, err);
 }
 
 static void write_verdict(struct page *page, struct query *row, const struct verdict *verdict)
@@ -152,7 +154,8 @@ int render_overview(struct page *page, struct error *err)
     page->title = "Overview";
     page->is_live = page->status->n_runs > 0;
     section_fleet(page);
-    if (write_queue(page, err) < 0 || write_recent_grid(page, err) < 0)
+    g_autoptr(GHashTable) old = g_hash_table_new(NULL, NULL);
+    if (write_queue(page, old, err) < 0 || write_recent_grid(page, old, err) < 0)
         return -1;
     MARKUP(page->out, "<h2>Ended runs</h2>");
     return write_runs(page, INT64_MAX, RUNS_ON_FRONT_PAGE, err);

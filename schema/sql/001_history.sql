@@ -178,14 +178,14 @@ CREATE TABLE result (
     limit_override REAL,
     code_hash INTEGER REFERENCES phrase,
     reason TEXT,
-    detail TEXT,
     timing TEXT -- the samples and the card's state, as JSON
 );
 CREATE UNIQUE INDEX result_by_job ON result (run, job);
 -- With the run in it, joining two runs on their cases does not read each case's whole history.
 CREATE INDEX result_by_case ON result (test_case, run);
 -- It holds all that a case's series of times needs, since timed rows are long and far apart.
-CREATE INDEX result_timed ON result (test_case, run, environment, code_hash, disturbed, time_us)
+CREATE INDEX result_timed
+ON result (test_case, run, environment, code_hash, disturbed, time_us, finished_ms)
 WHERE time_us IS NOT NULL;
 -- SQLite uses a partial index only for a query that repeats one of its terms, so the first term
 -- is followed by the other usual ways of asking for what did not pass. `status IN (...)` is not
@@ -193,6 +193,12 @@ WHERE time_us IS NOT NULL;
 CREATE INDEX result_not_passed ON result (run, status)
 WHERE status <> 'pass' OR status = 'fail' OR status = 'crash' OR status = 'timeout'
     OR status = 'error' OR status = 'unsupported';
+
+-- It is ten times as long as the rest of a result, and reading a whole run never needs it.
+CREATE TABLE detail (
+    result INTEGER PRIMARY KEY REFERENCES result,
+    json TEXT NOT NULL
+);
 
 CREATE TABLE output (
     result INTEGER NOT NULL REFERENCES result,

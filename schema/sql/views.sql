@@ -46,7 +46,8 @@ SELECT r.id, r.run, c.op, json_patch(c.defaults, c.changes) AS params, c.case_ke
     r.limit_override,
     strftime('%Y-%m-%dT%H:%M:%fZ', r.finished_ms / 1000.0, 'unixepoch') AS finished_at,
     e.product, e.backend, e.cuda_order, e.openblas_order,
-    r.detail, r.target, r.job, r.test_case AS case_id, r.environment, r.known_entry,
+    (SELECT json FROM detail WHERE result = r.id) AS detail,
+    r.target, r.job, r.test_case AS case_id, r.environment, r.known_entry,
     (SELECT json_extract(matrix, '$.known[' || (r.known_entry - 1) || '].reason')
         FROM run WHERE id = r.run AND r.known_entry IS NOT NULL) AS known_reason,
     r.status <> 'pass' AND EXISTS (SELECT 1 FROM old_failure WHERE result = r.id) AS old
@@ -75,15 +76,47 @@ WHERE time_us IS NOT NULL;
 
 -- Only times from one group of turns are weighed against each other: the newest group that had a
 -- choice, or else the newest. An algorithm that has ever failed on those libraries is never chosen.
+-- An entrant is a case in an environment, and a field is the entrants that could take turns. Only
+-- an entrant's newest run, and its newest with a rival, can win, so no other runs are read.
 CREATE VIEW best_algos AS
-WITH timed AS (
-    SELECT r.*, t.turns, t.flops_per_s, json_remove(r.params, '$.impl', '$.algo') AS problem
-    FROM timings AS t CROSS JOIN results AS r ON r.id = t.result -- reads only the timed ones
-    WHERE r.status = 'pass' AND NOT r.disturbed AND r.limit_override IS NULL
-        AND json_array(r.case_id, device, stack, env, cublas, cusolver, openblas) NOT IN (
-            SELECT json_array(case_id, device, stack, env, cublas, cusolver, openblas) FROM results
-            WHERE status <> 'pass' AND status IN ('fail', 'crash', 'timeout')
-                AND +case_id IN (SELECT test_case FROM result WHERE time_us IS NOT NULL))
+WITH entrants AS MATERIALIZED (
+    SELECT test_case, environment FROM result WHERE time_us IS NOT NULL GROUP BY 1, 2
+), failed AS (
+    SELECT json_array(test_case, device, stack, variables, cublas, cusolver, openblas)
+    FROM (SELECT DISTINCT test_case, environment FROM result
+        WHERE status <> 'pass' AND status IN ('fail', 'crash', 'timeout')
+            AND +test_case IN (SELECT test_case FROM entrants))
+    CROSS JOIN environment AS e ON e.id = environment
+), fields AS MATERIALIZED (
+    SELECT json_remove(json_patch(defaults, changes), '$.impl', '$.algo') AS problem,
+        json_group_object(CAST(test_case AS TEXT), environment) AS members,
+        count(DISTINCT test_case) > 1 AS has_rivals
+    FROM entrants CROSS JOIN cases AS c ON c.id = test_case
+    CROSS JOIN environment AS e ON e.id = environment
+    WHERE json_array(test_case, device, stack, variables, cublas, cusolver, openblas) NOT IN failed
+    GROUP BY op, problem, device_uuid, stack, variables
+), sound AS NOT MATERIALIZED (
+    SELECT id, run, target, test_case, environment, json_extract(timing, '$.turns') AS turns
+    FROM result
+    WHERE time_us IS NOT NULL AND status = 'pass' AND NOT disturbed AND limit_override IS NULL
+), newest AS (
+    SELECT problem, members, (
+        SELECT run FROM sound WHERE test_case = member.key AND environment = member.value
+        ORDER BY run DESC LIMIT 1) AS run
+    FROM fields, json_each(members) AS member
+    UNION
+    SELECT problem, members, (
+        SELECT run FROM sound AS a WHERE test_case = member.key AND environment = member.value
+            AND EXISTS (SELECT 1 FROM json_each(members) AS rival CROSS JOIN sound AS b
+                WHERE (b.test_case, b.run, b.environment) = (rival.key, a.run, rival.value)
+                    AND b.id <> a.id AND (b.target, b.turns) IS (a.target, a.turns))
+        ORDER BY run DESC LIMIT 1)
+    FROM fields, json_each(members) AS member WHERE has_rivals
+), timed AS (
+    SELECT r.*, t.turns, t.flops_per_s, problem
+    FROM newest CROSS JOIN json_each(members) AS member
+    CROSS JOIN sound AS s ON (s.test_case, s.run, s.environment) = (member.key, newest.run, member.value)
+    CROSS JOIN timings AS t ON t.result = s.id CROSS JOIN results AS r ON r.id = s.id
 ), counted AS (
     SELECT *, count(*) OVER contest AS candidates, max(time_us) OVER contest AS slowest_us
     FROM timed WINDOW contest AS (PARTITION BY run, turns, target, problem)

@@ -46,33 +46,40 @@ struct searcher {
     GArray *points;
 };
 
-static double distance_from_median(const double *values, size_t count)
+/* Adds a value to `count` sorted ones, and returns how far they all lie from their median. */
+static double insert_and_measure(double *sorted, size_t count, double value)
 {
-    double middle = median(values, count), sum = 0;
-    for (size_t i = 0; i < count; i++)
-        sum += fabs(values[i] - middle);
+    size_t place = count;
+    for (; place > 0 && sorted[place - 1] > value; place--)
+        sorted[place] = sorted[place - 1];
+    sorted[place] = value;
+    double sum = 0;
+    for (size_t low = 0, high = count; low < high; low++, high--)
+        sum += sorted[high] - sorted[low];
     return sum;
 }
 
 /* The cut that leaves the values nearest to their sides' medians. */
 static size_t best_cut(const double *values, size_t count)
 {
-    size_t best = LEAST_LEVEL_RUNS;
-    double least = INFINITY;
-    for (size_t cut = LEAST_LEVEL_RUNS; cut + LEAST_LEVEL_RUNS <= count; cut++) {
-        double cost =
-            distance_from_median(values, cut) + distance_from_median(values + cut, count - cut);
-        if (cost < least) {
-            least = cost;
-            best = cut;
-        }
+    g_autofree double *sorted = g_new(double, count), *costs = g_new0(double, count + 1);
+    for (size_t cut = 1; cut <= count; cut++)
+        costs[cut] = insert_and_measure(sorted, cut - 1, values[cut - 1]);
+    for (size_t taken = 0; taken < count; taken++) {
+        size_t cut = count - 1 - taken;
+        costs[cut] += insert_and_measure(sorted, taken, values[cut]);
     }
+    size_t best = LEAST_LEVEL_RUNS;
+    for (size_t cut = best + 1; cut + LEAST_LEVEL_RUNS <= count; cut++)
+        if (costs[cut] < costs[best])
+            best = cut;
     return best;
 }
 
-static struct change_point judge_cut(const struct searcher *searcher, size_t first, size_t cut,
-                                     size_t end)
+/* Judges a cut between its neighbours, which are before and after it in the array. */
+static struct change_point judge_cut(const struct searcher *searcher, const size_t *at)
 {
+    size_t first = at[-1], cut = at[0], end = at[1];
     double before = median(searcher->values + first, cut - first);
     double after = median(searcher->values + cut, end - cut);
     double error = MEDIAN_ERROR * searcher->noise.deviation *
@@ -93,30 +100,36 @@ static void list_cuts(const double *values, size_t first, size_t end, GArray *cu
     list_cuts(values, cut, end, cuts);
 }
 
-/* Judges each cut between its neighbours. Returns the position of the least change among those that
- * do not hold, or 0 if all hold. */
-static guint judge_cuts(const struct searcher *searcher, const GArray *cuts)
+/* The position of the least change among those that do not hold, or -1 if all hold. */
+static int find_weakest(const GArray *points)
 {
-    const size_t *at = (const size_t *)(void *)cuts->data;
-    guint weakest = 0;
+    int weakest = -1;
     double least = INFINITY;
-    g_array_set_size(searcher->points, 0);
-    for (guint i = 1; i + 1 < cuts->len; i++) {
-        struct change_point point = judge_cut(searcher, at[i - 1], at[i], at[i + 1]);
-        double size = fabs(log(point.ratio.value));
-        if (point.ratio.speed < SPEED_SLOWER && size < least) {
+    for (guint i = 0; i < points->len; i++) {
+        struct ratio ratio = g_array_index(points, struct change_point, i).ratio;
+        double size = fabs(log(ratio.value));
+        if (ratio.speed < SPEED_SLOWER && size < least) {
             least = size;
-            weakest = i;
+            weakest = (int)i;
         }
-        g_array_append_val(searcher->points, point);
     }
     return weakest;
 }
 
+/* Leaves a point for each cut but the series' two ends. */
 static void drop_weak_cuts(const struct searcher *searcher, GArray *cuts)
 {
-    for (guint weakest; (weakest = judge_cuts(searcher, cuts)) > 0;)
-        g_array_remove_index(cuts, weakest);
+    GArray *points = g_array_set_size(searcher->points, cuts->len - 2);
+    const size_t *inner = &g_array_index(cuts, size_t, 1);
+    for (guint i = 0; i < points->len; i++)
+        g_array_index(points, struct change_point, i) = judge_cut(searcher, inner + i);
+    for (int weakest; (weakest = find_weakest(points)) >= 0;) {
+        g_array_remove_index(points, (guint)weakest);
+        g_array_remove_index(cuts, (guint)weakest + 1);
+        /* Only its two neighbours have changed. */
+        for (int i = MAX(weakest - 1, 0); i <= weakest && i < (int)points->len; i++)
+            g_array_index(points, struct change_point, i) = judge_cut(searcher, inner + i);
+    }
 }
 
 /* A cut that has since been dropped may have kept its neighbour from the right place. */

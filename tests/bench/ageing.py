@@ -39,7 +39,8 @@ def repeat_run(history, run, times):
             ((shift,),) = db.execute(f"SELECT max(id) + 1 - {first} FROM result")
             between = f"BETWEEN {first} AND {last}"
             copy_rows(db, "result", f"id {between}", id=f"id + {shift}", run=copy, target=target)
-            copy_rows(db, "output", f"result {between}", result=f"result + {shift}")
+            for part in ("output", "detail"):
+                copy_rows(db, part, f"result {between}", result=f"result + {shift}")
         db.commit()
 
 

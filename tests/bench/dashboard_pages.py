@@ -96,8 +96,9 @@ def fill(farm, shape, runs):
         db.execute("UPDATE operation SET defaults = ?", (json.dumps(DEFAULTS),))
         db.execute("""UPDATE phrase SET text = '{"n":%d}' WHERE text = '{}'""")
         db.execute("UPDATE test_case SET n0 = id")
+        db.execute(f"UPDATE result SET reason = {REASON} WHERE reason IS NOT NULL")
         db.execute(
-            f"UPDATE result SET reason = {REASON}, detail = ? WHERE reason IS NOT NULL",
+            "INSERT INTO detail SELECT id, ? FROM result WHERE reason IS NOT NULL",
             (json.dumps(DETAIL),),
         )
         if shape.is_timed:
