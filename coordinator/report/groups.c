@@ -82,6 +82,7 @@ struct sorter {
     GPtrArray *samples;
     GArray *members;
     GString *text;
+    void *last_likeness, *last_group; /* neighbouring jobs mostly end alike */
 };
 
 static void watch_param(struct operation *operation, const char *name, struct arena *arena)
@@ -190,6 +191,18 @@ static bool is_nonfinite(const char *word, size_t length)
                                        g_ascii_strncasecmp(word, "inf", length) == 0);
 }
 
+static const char *number_end(const char *number)
+{
+    const char *after_digits = number;
+    while (g_ascii_isdigit(*after_digits))
+        after_digits++;
+    if (*after_digits == ' ') /* most are counts, for which strtod is slow */
+        return after_digits;
+    char *end = NULL;
+    g_ascii_strtod(number, &end);
+    return end[-1] == '.' ? end - 1 : end; /* that is a full stop */
+}
+
 void reason_blank_numbers(const char *reason, GString *out)
 {
     const char *uncopied = reason;
@@ -204,9 +217,7 @@ void reason_blank_numbers(const char *reason, GString *out)
         }
         bool has_sign = next > uncopied && (next[-1] == '-' || next[-1] == '+');
         g_string_append_c(g_string_append_len(out, uncopied, next - has_sign - uncopied), '#');
-        char *end = NULL;
-        g_ascii_strtod(next, &end);
-        uncopied = next = end[-1] == '.' ? end - 1 : end; /* that is a full stop */
+        uncopied = next = number_end(next);
     }
     g_string_append(out, uncopied);
 }
@@ -235,7 +246,7 @@ static gboolean likeness_equal(gconstpointer left, gconstpointer right)
            strcmp(a->reason, b->reason) == 0;
 }
 
-static struct group *add_group(struct sorter *sorter, struct likeness likeness, struct query *row)
+static void add_group(struct sorter *sorter, struct likeness likeness, struct query *row)
 {
     struct arena *arena = sorter->arena;
     const struct operation *operation = likeness.operation;
@@ -255,7 +266,6 @@ static struct group *add_group(struct sorter *sorter, struct likeness likeness, 
     g_hash_table_insert(sorter->by_likeness, arena_copy(arena, &likeness, 1, sizeof likeness),
                         group);
     ARENA_APPEND(arena, sorter->groups, items, group);
-    return group;
 }
 
 static struct group *find_group(struct sorter *sorter, const struct operation *operation,
@@ -268,8 +278,13 @@ static struct group *find_group(struct sorter *sorter, const struct operation *o
     likeness.status = status_from_name(query_text(row, "status"));
     reason_blank_numbers(query_text(row, "reason"), g_string_truncate(sorter->text, 0));
     likeness.reason = sorter->text->str;
-    struct group *group = g_hash_table_lookup(sorter->by_likeness, &likeness);
-    return group ? group : add_group(sorter, likeness, row);
+    if (!sorter->last_likeness || !likeness_equal(&likeness, sorter->last_likeness)) {
+        if (!g_hash_table_contains(sorter->by_likeness, &likeness))
+            add_group(sorter, likeness, row);
+        g_hash_table_lookup_extended(sorter->by_likeness, &likeness, &sorter->last_likeness,
+                                     &sorter->last_group);
+    }
+    return sorter->last_group;
 }
 
 static const struct sample *find_sample(struct sorter *sorter, struct query *row, struct error *err)
@@ -353,8 +368,8 @@ int groups_load(struct source *source, int64_t run, const struct matrix *matrix,
     g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(struct member));
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GHashTable) operations = g_hash_table_new_full(NULL, NULL, NULL, operation_clear);
-    struct sorter sorter = {source,         arena,      matrix,  groups,  old, by_likeness,
-                            sample_of_case, operations, samples, members, text};
+    struct sorter sorter = {source,         arena,      matrix,  groups,  old,         by_likeness,
+                            sample_of_case, operations, samples, members, .text = text};
     if (sort_results(&sorter, run, err) < 0 || describe_groups(&sorter, err) < 0)
         return -1;
     if (groups->n_items > 1)

@@ -2,6 +2,7 @@
 
 #include "coordinator/analysis/compare_baseline.h"
 #include "coordinator/analysis/timing_run.h"
+#include "coordinator/report/verdict.h"
 #include "schema/base/text.h"
 
 int64_t counts_checked(const struct job_counts *counts)
@@ -245,6 +246,19 @@ static bool against_is_undecided(const struct summary *summary)
             against[SPEED_SAME] + against[SPEED_FASTER] == 0);
 }
 
+/* A prune takes runs from a baseline, and an import may add some. */
+static int check_first_verdict(struct source *source, struct summary *summary, struct error *err)
+{
+    SCOPED(query_close)
+    struct query *row =
+        QUERY(source, "SELECT word FROM verdict WHERE run = ?1", INT_CELL(summary->run));
+    if (query_next(row)) {
+        summary->first_status = verdict_status(query_text(row, "word"));
+        summary->baseline_has_changed = summary->first_status != summary_exit_status(summary);
+    }
+    return query_check(row, err);
+}
+
 int summary_load(struct source *source, int64_t run, struct arena *arena, struct summary *summary,
                  struct error *err)
 {
@@ -267,14 +281,14 @@ int summary_load_against(struct source *source, int64_t run, const struct side *
     if (has_former_code(&summary->matrix) && count_against(source, summary, err) < 0)
         return -1;
     add_up(summary);
-    if (summary->total.passed + summary->total.not_run == summary->total.jobs)
-        return 0;
-    if (groups_load(source, run, &summary->matrix, summary->baseline, arena, &summary->groups,
-                    err) < 0 ||
-        set_known_apart(summary, err) < 0)
+    bool all_passed = summary->total.passed + summary->total.not_run == summary->total.jobs;
+    if (!all_passed && (groups_load(source, run, &summary->matrix, summary->baseline, arena,
+                                    &summary->groups, err) < 0 ||
+                        set_known_apart(summary, err) < 0))
         return -1;
     add_up(summary);
-    return 0;
+    bool may_be_judged = summary->baseline && !baseline && summary->state >= RUN_FINISHED;
+    return may_be_judged ? check_first_verdict(source, summary, err) : 0;
 }
 
 bool summary_lacks_baseline(const struct summary *summary)
@@ -285,6 +299,8 @@ bool summary_lacks_baseline(const struct summary *summary)
 enum exit_status summary_exit_status(const struct summary *summary)
 {
     const struct job_counts *total = &summary->total;
+    if (summary->baseline_has_changed)
+        return summary->first_status;
     if (total->failed > 0 || summary->against[SPEED_SLOWER] > 0 ||
         (summary->baseline && summary->baseline->regressions > 0))
         return EXIT_FAILED;

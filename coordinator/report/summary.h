@@ -53,6 +53,9 @@ struct summary {
     struct cured *cured;
     size_t n_cured;
     const struct contrast *baseline; /* or NULL; failures that it has too count as `old` */
+    /* The baseline no longer gives what it did when the run ended, and that verdict stands. */
+    bool baseline_has_changed;
+    enum exit_status first_status;
 };
 
 /* With the baseline that was stored with the run, if any. */

@@ -239,6 +239,10 @@ void text_report_verdict(const struct text_report *report, const struct summary 
     print_gaps(report->out, summary);
     for (size_t i = 0; i < summary->n_cured; i++)
         print_cured(report->out, &summary->cured[i]);
+    if (summary->baseline_has_changed)
+        print_line(report->out, TONE_WARNING,
+                   "the baseline has lost or gained runs since this one ended; the counts are "
+                   "against what it has now, and the verdict is as it was then");
 
     const struct job_counts *total = &summary->total;
     g_autoptr(GString) line = g_string_new(NULL);

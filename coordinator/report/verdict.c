@@ -12,6 +12,12 @@ const char *verdict_word(enum exit_status status)
     return words[status];
 }
 
+enum exit_status verdict_status(const char *word)
+{
+    int index = text_find(word, words, G_N_ELEMENTS(words));
+    return index < 0 ? EXIT_INCOMPLETE : (enum exit_status)index;
+}
+
 struct verdict verdict_of_summary(const struct summary *summary)
 {
     const struct job_counts *total = &summary->total;
@@ -39,11 +45,11 @@ static int work_out(struct source *source, int64_t run, int64_t failures, struct
 int verdict_of_row(struct source *source, struct query *row, struct verdict *verdict,
                    struct error *err)
 {
-    int stored = text_find(query_text(row, "verdict"), words, G_N_ELEMENTS(words));
-    *verdict = (struct verdict){stored < 0 ? EXIT_INCOMPLETE : (enum exit_status)stored,
-                                query_int(row, "new_failures"), query_int(row, "known_failures"),
-                                query_int(row, "old_failures"), query_int(row, "regressions")};
-    if (stored >= 0 || strcmp(query_text(row, "state"), run_state_names[RUN_QUEUED]) == 0)
+    const char *stored = query_text(row, "verdict");
+    *verdict = (struct verdict){verdict_status(stored), query_int(row, "new_failures"),
+                                query_int(row, "known_failures"), query_int(row, "old_failures"),
+                                query_int(row, "regressions")};
+    if (*stored || strcmp(query_text(row, "state"), run_state_names[RUN_QUEUED]) == 0)
         return 0;
     return work_out(source, query_int(row, "id"), query_int(row, "failures"), verdict, NULL, err);
 }

@@ -25,3 +25,5 @@ int verdict_of_progress(struct source *source, const struct run_progress *run,
                         struct verdict *verdict, GHashTable *old, struct error *err);
 /* "passed", "failed" or "incomplete", as in the `runs` view. */
 const char *verdict_word(enum exit_status status);
+/* The reverse; any other word is incomplete. */
+enum exit_status verdict_status(const char *word);

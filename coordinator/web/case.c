@@ -9,10 +9,12 @@
 
 #define RESULTS_SHOWN 400 /* the newest */
 
-/* The case's newest results, each with the output that scored worst. */
+/* The case's newest results, each with the output that scored worst. Variables that all of them
+ * have tell none apart, and are left out of `own_env`. */
 #define RECENT_SQL \
     "WITH recent AS (SELECT r.*, o.rmse, o.expected_rmse, " VERSIONS_SQL " AS versions," \
-    "  device || coalesce(' · ' || driver, '') AS place" \
+    "  device || coalesce(' · ' || driver, '') AS place," \
+    "  iif(min(env) OVER () = max(env) OVER (), '{}', env) AS own_env" \
     "  FROM (SELECT id FROM result WHERE test_case = ?1 ORDER BY run DESC LIMIT ?2) AS newest" \
     "  CROSS JOIN results AS r ON r.id = newest.id LEFT JOIN outputs AS o ON o.result = r.id" \
     "  AND o.position = (SELECT position FROM outputs WHERE result = r.id ORDER BY score DESC)) "
@@ -30,7 +32,7 @@ static struct chart_point read_point(struct page *page, struct query *row)
         .result = query_int(row, "id"),
         .caption = {query_keep(row, "place", page->arena), query_keep(row, "stack", page->arena),
                     arena_textn(page->arena, versions, strcspn(versions, ",")),
-                    page_variables(page, query_text(row, "env"))},
+                    page_variables(page, query_text(row, "own_env"))},
         .date = page_date(page, query_text(row, "finished_at")),
         .mark = status_mark(query_text(row, "status"),
                             query_int(row, "known") || query_int(row, "old")),
@@ -44,13 +46,13 @@ static int read_charts(struct page *page, struct chart *errors, struct chart *ti
                        struct error *err)
 {
     SCOPED(query_close)
-    struct query *rows =
-        QUERY(page->source,
-              RECENT_SQL "SELECT id, place, stack, versions, env, finished_at, status, known, old,"
-                         "  rmse, expected_rmse, time_us, time_low_us, time_high_us, disturbed "
-                         "FROM recent WHERE status NOT IN ('error', 'unsupported') "
-                         "ORDER BY " BAND_ORDER_SQL ", finished_at, id",
-              INT_CELL(page->id), INT_CELL(RESULTS_SHOWN));
+    struct query *rows = QUERY(
+        page->source,
+        RECENT_SQL "SELECT id, place, stack, versions, own_env, finished_at, status, known, old,"
+                   "  rmse, expected_rmse, time_us, time_low_us, time_high_us, disturbed "
+                   "FROM recent WHERE status NOT IN ('error', 'unsupported') "
+                   "ORDER BY " BAND_ORDER_SQL ", finished_at, id",
+        INT_CELL(page->id), INT_CELL(RESULTS_SHOWN));
     while (query_next(rows)) {
         struct chart_point error = read_point(page, rows), time = error;
         error.value = query_real(rows, "rmse");
@@ -107,7 +109,7 @@ static void write_release(struct page *page, struct query *row)
 {
     MARKUP(page->out, "<tr><td class=\"tight\">%s</td><td>%s<p><small>%s %s</small></p></td>",
            query_text(row, "place"), query_text(row, "stack"), query_text(row, "versions"),
-           page_variables(page, query_text(row, "env")));
+           page_variables(page, query_text(row, "own_env")));
     page_count_cell(page, query_int(row, "results"), MARK_NONE);
     page_count_cell(page, query_int(row, "failures"), MARK_BAD);
     page_count_cell(page, query_int(row, "known_failures"), MARK_KNOWN);
@@ -130,7 +132,7 @@ static int write_releases(struct page *page, struct error *err)
     struct query *rows =
         QUERY(page->source,
               RECENT_SQL
-              "SELECT max(id) AS newest, place, stack, env, versions, status, known, old,"
+              "SELECT max(id) AS newest, place, stack, own_env, versions, status, known, old,"
               "  finished_at, score, rmse, expected_rmse, count(*) AS results,"
               "  sum(status IN ('fail', 'crash', 'timeout') AND NOT known AND NOT old) AS failures,"
               "  sum(known) AS known_failures, sum(old) AS old_failures "

@@ -1,8 +1,12 @@
 """What the coordinator stores about an ended run, and the lists and comparisons that rest on it."""
 
+import os
+import pty
 import re
+import subprocess
 
 from support.histories import History, Place
+from support.paths import GPUFARM
 from support.waiting import wait_for
 from support.web import Dashboard
 
@@ -47,6 +51,8 @@ def assert_lists_tell_failures_apart(farm, dashboard):
         'gpufarm_last_run_failures{name="made-up",kind="new"} 1',
         'gpufarm_last_run_failures{name="made-up",kind="old"} 1',
     } <= set(dashboard.page("/metrics").splitlines())
+    (group,) = farm.rows("blame 2")
+    assert (group["failures"], group["new_failures"]) == (3, 1)
 
 
 def test_known_and_old_failures_are_apart_from_new_ones_everywhere(lab):
@@ -62,8 +68,63 @@ def test_known_and_old_failures_are_apart_from_new_ones_everywhere(lab):
     assert "old fail" in dashboard.page(f"/result-{old}")
     assert "baseline too" in farm.gpufarm(f"explain r{old}").stdout
     assert 'title="1 failed, 2 known or old, 1 passed, 1 unsupported"' in dashboard.page("/")
-    (group,) = farm.rows("blame 2")
-    assert (group["failures"], group["new_failures"]) == (3, 1)
+
+
+def test_a_run_in_progress_has_its_old_failures_apart(lab):
+    farm = lab.farm("--http", "0")
+    failing = "gemm n=8 limit=1e-12 --label branch=main --device cpu"
+    farm.add_agent("lab1")
+    farm.gpufarm(f"submit {failing} seed=1 --wait", status=1)
+    farm.gpufarm(f"submit {failing},T4 seed=1,2 --baseline label:branch=main")
+    wait_for(lambda: farm.value("SELECT done FROM runs WHERE id = 2") == 2, "the CPU's results")
+    assert 'title="1 failed, 1 known or old"' in Dashboard(farm).page("/")
+
+    reader, writer = pty.openpty()
+    waiter = subprocess.Popen([GPUFARM, "wait", "2"], env=farm.env, stdout=writer, stderr=writer)
+    os.close(writer)
+    with open(reader, "rb", buffering=0) as terminal:
+        shown = b""
+        while b"waiting for a device" not in shown:
+            shown += terminal.read(1)
+        farm.gpufarm("cancel 2")
+        assert waiter.wait() == 1
+    assert b"2/4 jobs, 1 failed, 1 known or old" in shown
+
+
+def test_a_verdict_outlasts_its_baseline(lab):
+    farm = lab.farm()
+    history = History(farm)
+    history.add_run(night("fail", "pass"))
+    history.add_run(night("fail", "pass", "pass")[2:])
+    history.add_run(night("fail", "pass", "pass"))
+    history.add_run(night("pass", "unsupported", "pass")[1:])
+    with history.db as db:
+        db.execute(
+            """UPDATE run SET matrix = '{"baseline": "name=made-up"}', name = 'later' WHERE id > 2"""
+        )
+        db.execute("UPDATE run SET finished_ms = 1 << 50 WHERE id > 1")
+    judge(farm)
+    assert "lost or gained" not in farm.gpufarm("wait 3").stdout
+    farm.gpufarm("prune --older-than 1d")
+    assert "lost or gained" in farm.gpufarm("wait 3").stdout
+    assert "lost or gained" in farm.gpufarm("wait 4", status=1).stdout
+    farm.gpufarm("wait 3 --baseline 2", status=1)
+
+
+def test_a_sample_of_causes_keeps_every_kind_of_failure(lab):
+    """Among many cases that fail everywhere, one each fails in its own place, way and operation."""
+    farm = lab.farm("--http", "0")
+    places = [Place(cublas=f"12.{minor}.0") for minor in range(20)]
+    results = [(f"gemm n={n}", place, "fail") for n in range(1200) for place in places]
+    for job in range(len(places)):
+        results[job - 20] = ("gemm n=1199", places[job], "fail" if job == 3 else "pass")
+        results[job - 40] = ("gemm n=1198", places[job], "crash")
+        results[job - 60] = ("gemv n=1197", places[job], "fail")
+    History(farm).add_run(results)
+    page = Dashboard(farm).page("/causes-1")
+    assert re.search(r"Only [\d,]+ of the 1,200 failing cases", page)
+    assert len(farm.rows("blame 1")) == page.count("<tr><td") == 4
+    assert "<b>cublas 12.3.0</b>" in page
 
 
 def test_a_run_that_cannot_be_judged_is_incomplete_and_spoils_no_list(lab):
