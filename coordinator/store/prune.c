@@ -2,21 +2,29 @@
 
 #include "coordinator/store/db.h"
 
-#define RESULTS_IN_A_STEP 1024
+#define RESULTS_IN_A_STEP 2048
+/* Runs of one matrix lie side by side in the index of cases. When they go together, a page of it is
+ * written once for all of them, and not once for each. */
+#define RUNS_IN_A_STEP 32
 
-static int64_t next_run(struct store *store, int64_t before_ms)
+static size_t next_runs(struct store *store, int64_t before_ms, int64_t runs[RUNS_IN_A_STEP])
 {
-    return db_select_int(store,
-                         "SELECT id FROM run WHERE finished_ms <= ? OR state = 'pruning' LIMIT 1",
-                         ARGS(INT_CELL(before_ms)));
+    SCOPED(db_done)
+    struct rows *rows = db_select(
+        store, "SELECT id FROM run WHERE finished_ms <= ? OR state = 'pruning' ORDER BY id LIMIT ?",
+        ARGS(INT_CELL(before_ms), INT_CELL(RUNS_IN_A_STEP)));
+    size_t count = 0;
+    while (db_next(rows))
+        runs[count++] = db_int(rows, 0);
+    return count;
 }
 
 /* Removes the run's first results, and returns how many they were. */
-static int64_t remove_results(struct store *store, int64_t run)
+static int64_t remove_results(struct store *store, int64_t run, int64_t most)
 {
     int64_t last_job = db_select_int(
         store, "SELECT max(job) FROM (SELECT job FROM result WHERE run = ? ORDER BY job LIMIT ?)",
-        ARGS(INT_CELL(run), INT_CELL(RESULTS_IN_A_STEP)));
+        ARGS(INT_CELL(run), INT_CELL(most)));
     struct arguments jobs = ARGS(INT_CELL(run), INT_CELL(last_job));
     int64_t count =
         db_select_int(store, "SELECT count(*) FROM result WHERE run = ? AND job <= ?", jobs);
@@ -42,22 +50,32 @@ static int64_t remove_results(struct store *store, int64_t run)
     return count;
 }
 
-struct chore_reply store_prune_step(struct store *store, int64_t before_ms)
+static void remove_run(struct store *store, int64_t id)
 {
-    int64_t id = next_run(store, before_ms);
-    if (!id)
-        return (struct chore_reply){.done = true};
     struct arguments run = ARGS(INT_CELL(id));
-    struct chore_reply step = {.results = remove_results(store, id)};
-    if (step.results == RESULTS_IN_A_STEP) {
-        db_write(store, "UPDATE run SET state = 'pruning' WHERE id = ?", run);
-        return step;
-    }
     db_write(store, "DELETE FROM tally WHERE run = ?", run);
     db_write(store, "DELETE FROM verdict WHERE run = ?", run);
     db_write(store, "DELETE FROM probe WHERE run = ?", run);
     db_write(store, "DELETE FROM target WHERE run = ?", run);
     db_write(store, "DELETE FROM run WHERE id = ?", run);
-    step.runs = 1;
+}
+
+struct chore_reply store_prune_step(struct store *store, int64_t before_ms)
+{
+    int64_t runs[RUNS_IN_A_STEP];
+    size_t n_runs = next_runs(store, before_ms, runs);
+    struct chore_reply step = {.done = n_runs == 0};
+    for (size_t i = 0; i < n_runs; i++) {
+        int64_t most = RESULTS_IN_A_STEP / (int64_t)n_runs;
+        int64_t removed = remove_results(store, runs[i], most);
+        step.results += removed;
+        if (removed < most) {
+            remove_run(store, runs[i]);
+            step.runs++;
+        } else {
+            db_write(store, "UPDATE run SET state = 'pruning' WHERE id = ? AND state <> 'pruning'",
+                     ARGS(INT_CELL(runs[i])));
+        }
+    }
     return step;
 }

@@ -42,7 +42,8 @@ struct reference {
 /* How rows hang together. Their other columns are copied whatever they are. */
 static const struct table {
     const char *name;
-    const char *identity; /* columns that name a row in any history; NULL if it has no id */
+    /* The columns that name a row in any history; "" if it is always new; NULL if it has no id. */
+    const char *identity;
     struct reference references[MAX_REFERENCES];
     enum table_id
         parts[MAX_PARTS]; /* whose rows come with each of its own, by their first reference */
@@ -55,7 +56,7 @@ static const struct table {
     [ENVIRONMENT] = {"environment", "fingerprint", .parts = {LIBRARY}},
     [LIBRARY] = {"library", NULL, {{"environment", ENVIRONMENT}}},
     [RESULT] = {"result",
-                "run job",
+                "",
                 {{"run", RUN},
                  {"target", TARGET},
                  {"test_case", CASE},
@@ -70,6 +71,7 @@ static const struct table {
 /* One table's statements. Each reads or binds the source's id, then the other columns in order. */
 struct copier {
     sqlite3_stmt *read_one, *read_parts; /* from the source */
+    const char *read;                    /* how any such statement begins, up to its WHERE */
     sqlite3_stmt *find, *insert;         /* in the destination */
     GHashTable *ids;                     /* the source's to the destination's */
     enum table_id *referred;             /* for each column; TABLES if it is no reference */
@@ -223,6 +225,7 @@ static int prepare_copier(struct copy *copy, enum table_id id)
     copier->ids = g_hash_table_new(NULL, NULL);
     const char *read = arena_printf(arena, "SELECT %s, %s FROM %s WHERE",
                                     table->identity ? "id" : "0", columns, table->name);
+    copier->read = read;
     const char *owner = table->references[0].column;
     const char *insert =
         arena_printf(arena, "INSERT INTO %s (%s) VALUES (%s)", table->name, columns, values);
@@ -230,9 +233,9 @@ static int prepare_copier(struct copy *copy, enum table_id id)
     if (owner && prepare(copy->from, arena_printf(arena, "%s %s = ?", read, owner),
                          &copier->read_parts, copy->err) < 0)
         return -1;
-    if (table->identity && (prepare(copy->from, arena_printf(arena, "%s id = ?", read),
-                                    &copier->read_one, copy->err) < 0 ||
-                            prepare(copy->to, find, &copier->find, copy->err) < 0))
+    if (!text_empty(table->identity) && (prepare(copy->from, arena_printf(arena, "%s id = ?", read),
+                                                 &copier->read_one, copy->err) < 0 ||
+                                         prepare(copy->to, find, &copier->find, copy->err) < 0))
         return -1;
     return prepare(copy->to, insert, &copier->insert, copy->err);
 }
@@ -322,10 +325,10 @@ static int copy_run_part(struct copy *copy, struct store *to, int64_t source_run
                          struct chore_reply *step)
 {
     int64_t run = copy_by_id(copy, RUN, source_run);
+    const char *sql = arena_printf(copy->arena, "%s run = ? AND job >= ? ORDER BY job",
+                                   copy->copiers[RESULT].read);
     SCOPED(finalize) sqlite3_stmt *results = NULL;
-    if (run < 0 ||
-        prepare(copy->from, "SELECT id FROM result WHERE run = ? AND job >= ? ORDER BY job",
-                &results, copy->err) < 0)
+    if (run < 0 || prepare(copy->from, sql, &results, copy->err) < 0)
         return -1;
     sqlite3_bind_int64(results, 1, source_run);
     sqlite3_bind_int64(
@@ -333,7 +336,7 @@ static int copy_run_part(struct copy *copy, struct store *to, int64_t source_run
         db_select_int(to, "SELECT max(job) + 1 FROM result WHERE run = ?", ARGS(INT_CELL(run))));
     int more;
     while ((more = step_row(results, copy->err)) > 0 && step->results < RESULTS_IN_A_STEP) {
-        if (copy_by_id(copy, RESULT, sqlite3_column_int64(results, 0)) < 0)
+        if (copy_row(copy, RESULT, results) < 0)
             return -1;
         step->results++;
     }
