@@ -177,7 +177,7 @@ static void a_restart_keeps_a_suspension_until_a_result_ends_it(G_GNUC_UNUSED vo
 {
     SCOPED(served_free) struct served *farm = served_new();
     struct node node = add_node(farm);
-    served_submit(farm, farm->owner, "work n=1..100");
+    served_submit(farm, farm->owner, "work n=1..1000");
     struct results_request report = pull(&node, STATUS_ERROR);
     served_call(farm, node.link, MSG_RESULTS, &report);
     served_restart(farm);
@@ -287,6 +287,8 @@ static void pruning_spares_newer_and_live_runs(G_GNUC_UNUSED void **state)
     SCOPED(served_free) struct served *farm = served_new();
     struct node node = add_node(farm);
     finish(&node, served_submit(farm, farm->owner, "work n=1..5000"));
+    finish(&node, served_submit(farm, farm->owner, "work n=2..1025"));
+    finish(&node, served_submit(farm, farm->owner, "work n=4"));
     struct prune_request request = {clock_wall_ms()};
     while (clock_wall_ms() <= request.before_ms)
         g_usleep(POLL_US);
@@ -294,12 +296,12 @@ static void pruning_spares_newer_and_live_runs(G_GNUC_UNUSED void **state)
     served_submit(farm, farm->owner, "work --device P100");
 
     struct chore_reply total = do_chore(farm, MSG_PRUNE, &request);
-    assert_int_equal(total.runs, 1);
-    assert_int_equal(total.results, 5000);
+    assert_int_equal(total.runs, 3);
+    assert_int_equal(total.results, 5000 + 1024 + 1);
     assert_value(farm, "SELECT group_concat(case_key) FROM results", "work,work n=2,work n=3");
     assert_value(farm, "SELECT (SELECT count(*) FROM outputs) + count(*) FROM test_case", "6");
     do_chore(farm, MSG_PRUNE, &(struct prune_request){INT64_MAX});
-    assert_value(farm, "SELECT group_concat(id) FROM runs", "3");
+    assert_value(farm, "SELECT group_concat(id) FROM runs", "5");
 }
 
 static void an_export_is_imported_once(G_GNUC_UNUSED void **state)
