@@ -251,4 +251,11 @@ def test_comparisons_agree_with_a_plain_reading(lab, seed):
     other.gpufarm("import runs.db")
     wait_until_judged(other)
     check_verdicts(other, runs)
-    check_comparisons(other, runs, rng, 25)
+    check_comparisons(other, runs, rng, 20)
+
+    pruned = 5
+    with History(other).db as db:
+        db.execute("UPDATE run SET finished_ms = 1 << 50 WHERE id > ?", (pruned,))
+    db.close()
+    other.gpufarm("prune --older-than 1d")
+    check_comparisons(other.enrol("reader", "carol"), runs[pruned:], rng, 5)

@@ -99,9 +99,8 @@ def test_a_verdict_outlasts_its_baseline(lab):
     history.add_run(night("fail", "pass", "pass"))
     history.add_run(night("pass", "unsupported", "pass")[1:])
     with history.db as db:
-        db.execute(
-            """UPDATE run SET matrix = '{"baseline": "name=made-up"}', name = 'later' WHERE id > 2"""
-        )
+        db.execute("""UPDATE run SET matrix = '{"baseline": "name=made-up"}' WHERE id > 2""")
+        db.execute("UPDATE run SET name = 'later' WHERE id > 2")
         db.execute("UPDATE run SET finished_ms = 1 << 50 WHERE id > 1")
     judge(farm)
     assert "lost or gained" not in farm.gpufarm("wait 3").stdout
