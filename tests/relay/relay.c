@@ -1,7 +1,9 @@
 /* An implementation on the public header whose arithmetic is done by the process at the other end
  * of its standard input and output: tests/support/relay.py.
  *
- *     relay cpu | relay GPU-UUID
+ *     relay cpu | relay GPU-UUID [MAJOR]
+ *
+ * With MAJOR, the oracle uses the kernels that it has for a card of that compute capability.
  *
  * It reads a case's key, and prints "run". It then serves these lines, up to "done":
  *
@@ -118,13 +120,38 @@ static int serve(struct window *window, struct error *err)
     return 0;
 }
 
-static struct engine *open_device(const char *name, const struct stack *stack, struct error *err)
+#if HAVE_CUDA
+static __typeof__(cuDeviceGetAttribute) *true_attribute;
+static int claimed_major;
+
+static CUresult claimed_attribute(int *value, CUdevice_attribute attribute, CUdevice device)
+{
+    CUresult status = true_attribute(value, attribute, device);
+    if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+        *value = MIN(*value, claimed_major);
+    return status;
+}
+
+static struct engine *open_card(const char *uuid, const char *major, const struct stack *stack,
+                                struct error *err)
+{
+    struct engine *card = cuda_open(&(struct device){.uuid = uuid}, stack, err);
+    if (card && major) {
+        claimed_major = g_ascii_digit_value(*major);
+        true_attribute = cuda_of(card)->driver.cuDeviceGetAttribute;
+        cuda_of(card)->driver.cuDeviceGetAttribute = claimed_attribute;
+    }
+    return card;
+}
+#endif
+
+static struct engine *open_device(char **arguments, const struct stack *stack, struct error *err)
 {
 #if HAVE_CUDA
-    if (strcmp(name, "cpu") != 0)
-        return cuda_open(&(struct device){.uuid = name}, stack, err);
+    if (arguments[0] && strcmp(arguments[0], "cpu") != 0)
+        return open_card(arguments[0], arguments[1], stack, err);
 #else
-    (void)name;
+    (void)arguments;
 #endif
     return cpu_open(stack, err);
 }
@@ -134,7 +161,7 @@ int main(int argc, char **argv)
     struct library openblas = {.name = "openblas", .path = "libopenblas.so.0"};
     struct stack stack = {.name = "relay", .libraries = &openblas, .n_libraries = 1};
     struct error err;
-    engine = open_device(argc > 1 ? argv[1] : "cpu", &stack, &err);
+    engine = open_device(argv + MIN(argc, 1), &stack, &err);
     struct window *window = engine ? window_new(engine, &err) : NULL;
     int rc = window ? serve(window, &err) : -1;
     if (rc < 0)

@@ -26,13 +26,17 @@ def rounded(x, dtype):
     return np.where(np.isnan(x), np.float32("nan"), nearest.astype(np.uint32).view(np.float32))
 
 
-class Relay:
-    """One harness, on the CPU or on the card with a UUID."""
+def first_card():
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    return subprocess.check_output(query, text=True).split()[0]
 
-    def __init__(self, device="cpu"):
-        self._process = subprocess.Popen(
-            [PREFIX / "tests/relay/relay", device], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
+
+class Relay:
+    """One harness, on the CPU or on the card with a UUID, which may pose as an older one."""
+
+    def __init__(self, device="cpu", major=None):
+        command = [PREFIX / "tests/relay/relay", device, *([str(major)] if major else [])]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def __enter__(self):
         return self
