@@ -7,6 +7,7 @@ import argparse
 import itertools
 import json
 import statistics
+import sys
 from typing import NamedTuple
 
 import torch
@@ -138,11 +139,17 @@ def main():
         farm = lab.farm()
         farm.add_agent("bench")
         device = "--device cpu" if on_cpu else ""
-        ours = [gpufarm_ms(lab, farm, work, device) for work in workloads.values()]
+        ours = {}
+        for name, work in workloads.items():
+            try:
+                ours[name] = gpufarm_ms(lab, farm, work, device)
+            except AssertionError as failure:
+                print(f"{work.op}, {name}: {failure}", flush=True)
 
     torch.set_num_threads(1)
     torch.backends.cuda.enable_cudnn_sdp(False)  # it would compile a kernel for each shape
-    for (name, work), (ours_ms, call_ms) in zip(workloads.items(), ours, strict=True):
+    for name, (ours_ms, call_ms) in ours.items():
+        work = workloads[name]
         theirs_ms = pytorch_ms(work, "cpu" if on_cpu else "cuda")
         met = theirs_ms >= TIMES_PYTORCH * ours_ms or ours_ms <= MOST_OVER_CALL * call_ms
         print(
@@ -151,6 +158,8 @@ def main():
             + ("" if on_cpu else f": {verdict(met)}"),
             flush=True,
         )
+    if len(ours) < len(workloads):
+        sys.exit("fused_checks: some workloads failed")
 
 
 if __name__ == "__main__":
