@@ -15,8 +15,7 @@ from measure import scratch_lab, seconds, seconds_once, verdict
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 GROUP, BLOCK = 128, 64
-TIMES_PYTORCH = 2
-MOST_OVER_CALL = 1.25
+TIMES_PYTORCH = 2  # the kernel is our own, so a slow one excuses nothing
 SHARE_OF_SEEDS = 16
 
 
@@ -151,7 +150,7 @@ def main():
     for name, (ours_ms, call_ms) in ours.items():
         work = workloads[name]
         theirs_ms = pytorch_ms(work, "cpu" if on_cpu else "cuda")
-        met = theirs_ms >= TIMES_PYTORCH * ours_ms or ours_ms <= MOST_OVER_CALL * call_ms
+        met = theirs_ms >= TIMES_PYTORCH * ours_ms
         print(
             f"{work.op}, {name}: gpufarm {ours_ms:.3f} ms, PyTorch {theirs_ms:.3f} ms "
             f"({theirs_ms / ours_ms:.1f} times), our kernel alone {call_ms:.3f} ms"
