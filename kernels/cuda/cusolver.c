@@ -52,6 +52,9 @@ static void *cusolver_open(struct engine *engine, struct error *err)
     cusolver->library = stack_open_library(cuda->stack, "cusolver", err);
     if (cusolver->library && cusolver_start(cusolver, cuda->stream, err) == 0)
         return cusolver;
+    /* No case is to blame: on a full card, cusolverDnCreate gives an internal error. */
+    if (err->kind == ERR_REFUSED)
+        err->kind = ERR_HOST;
     cusolver_close(engine, cusolver);
     return NULL;
 }

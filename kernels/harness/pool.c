@@ -11,7 +11,7 @@
 /* The first gap moves all the pieces over many times their size, and the others move them apart. */
 #define KEPT_BYTES_OVER_FIRST_GAP 8
 #define KEPT_BYTES_OVER_GAP 256
-#define KEPT_BYTES_OVER_LATER_PIECES 16
+#define KEPT_BYTES_OVER_PIECES 16
 
 struct chunk {
     char *memory;
@@ -95,7 +95,8 @@ static struct chunk *leave_gap(struct pool *pool, size_t bytes)
     size_t kept = pool->engine->kept_bytes;
     bool is_first = pool->gaps_left == GAPS;
     size_t most = kept / (is_first ? KEPT_BYTES_OVER_FIRST_GAP : KEPT_BYTES_OVER_GAP);
-    size_t room = most + bytes + (is_first ? kept / KEPT_BYTES_OVER_LATER_PIECES : 0);
+    /* Most cases ask for the same room, so that they share one chunk. */
+    size_t room = most + (is_first ? MAX(bytes, kept / KEPT_BYTES_OVER_PIECES) : bytes);
     struct chunk *chunk = largest_fit(pool, room);
     if (!chunk)
         chunk = add_chunk(pool, room);
