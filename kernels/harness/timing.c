@@ -1,13 +1,10 @@
 #include "kernels/harness/timing.h"
 
-#include "kernels/portable/random.h"
 #include "schema/timing/statistics.h"
 
 /* A launch takes 0.7 us less once the card has fetched all the commands that follow it. These
- * follow the last one, so that all are alike. Their number varies, which moves the next turn's
- * commands to other places in the driver's ring. */
-#define LEAST_TRAILING_BLANKS 12
-#define TRAILING_BLANK_CHOICES 8
+ * follow the last one, so that all are alike. */
+#define TRAILING_BLANKS 12
 
 /* What the call does with its operands. */
 struct traffic {
@@ -68,7 +65,11 @@ static int queue_lap(const struct sampler *sampler, size_t lap, struct error *er
         slot->call->launch(sampler->engine, &slot->trial, err) < 0 ||
         watch->functions->stop(watch, lap, err) < 0)
         return -1;
-    return sampler->timing->n_blanks_us > 0 ? queue_blank(sampler, lap, err) : 0;
+    if (sampler->timing->n_blanks_us > 0 && queue_blank(sampler, lap, err) < 0)
+        return -1;
+    /* Every second kernel of a stream takes 0.5 us longer. One more after each odd lap gives the
+     * call both places equally often, however many kernels a lap has. */
+    return watch->functions->blank ? watch->functions->blank(watch, (int64_t)(lap % 2), err) : 0;
 }
 
 static int read_lap(const struct sampler *sampler, size_t lap, struct error *err)
@@ -94,9 +95,10 @@ static void run_laps(const struct sampler *sampler, int64_t first, int64_t end)
         rc = watch->functions->hold(watch, &err);
     for (int64_t lap = first; rc == 0 && lap < end; lap++)
         rc = queue_lap(sampler, (size_t)MAX(lap, 0), &err);
-    uint64_t choice = hash_mix((uint64_t)sampler->turn->placement) % TRAILING_BLANK_CHOICES;
+    /* The same goes for turns, which may have one lap. */
+    int64_t extra = sampler->turn->placement % 2;
     if (rc == 0 && watch->functions->blank)
-        rc = watch->functions->blank(watch, LEAST_TRAILING_BLANKS + (int64_t)choice, &err);
+        rc = watch->functions->blank(watch, TRAILING_BLANKS + extra, &err);
     /* A first launch may wait for the stream where later ones do not, as when it loads code. */
     if (!watch->functions->release(watch) && end > 0)
         sampler->timing->held = false;

@@ -14,7 +14,7 @@
 
 /* A kernel that follows another pays anything from none of its process's price to all of it, and
  * the empty kernel does not tell which. */
-#define LATER_KERNEL_BIAS_US 0.25
+#define LATER_KERNEL_BIAS_US 0.35
 /* A call whose kernels were not counted is taken for a chain of short ones. If the stream was held,
  * it is a user's function, and the chain is taken to be no longer than this. */
 #define SHORT_KERNEL_US 5
