@@ -9,6 +9,7 @@ PARTS = {
     "quick": "gpu_checks.py",
     "blas": "blas_checks.py",
     "solvers": "solver_checks.py",
+    "solver-shapes": "solver_shapes.py",
     "fused": "fused_checks.py",
     "code": "user_code.py",
     "timing": "timing.py",

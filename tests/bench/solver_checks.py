@@ -53,21 +53,6 @@ WORKLOADS = [
     Workload("geqrf", 4096, 14),
     Workload("syevd", 2048, 13),
     Workload("gesvd", 512, 7),
-    Workload("getrf", 16, 8000),
-    Workload("potrf", 256, 3000),
-    Workload("geqrf", 256, 400),
-    Workload("potrf", 1000, 700),
-    Workload("getrf", 1000, 160),
-    Workload("potrf", 8192, 32),
-    Workload("geqrf", 8192, 4),
-    Workload("geqrf", 32, 280, m=100000),
-    Workload("potrf", 16, 700, batch=10000, impl="batched"),
-    Workload("getrf", 16, 700, batch=10000, impl="batched"),
-    Workload("potrf", 2048, 220, dtypes="c64,c128"),
-    Workload("geqrf", 1000, 60, dtypes="c64,c128"),
-    Workload("gesvd", 256, 32, impl="jacobi"),
-    Workload("potrf", 4096, 140, input="conditioned"),
-    Workload("potrf", 1000, 700, input="clustered"),
 ]
 
 CALLS = {
@@ -158,8 +143,8 @@ def gpufarm_ms(farm, work):
     return 1000 * (time.perf_counter() - start) / cases if done.returncode == 0 else None
 
 
-def main():
-    chosen = [w for w in WORKLOADS if any(text in w.words for text in sys.argv[1:] or [""])]
+def measure(workloads):
+    chosen = [w for w in workloads if any(text in w.words for text in sys.argv[1:] or [""])]
     with scratch_lab() as lab:
         farm = lab.farm()
         agent = farm.add_agent("bench")
@@ -180,4 +165,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    measure(WORKLOADS)

@@ -154,7 +154,7 @@ static void check_one_side(struct trial *trial, const char *difference, struct d
                                 difference,
                                 sketch_distance(trial, got, wanted),
                                 .rows = probes.length,
-                                audit->bias_limit,
+                                .bias = audit->bias_limit,
                                 .extra_limits = 2 * ROOT_TWO - 1};
     equation.sizes = equation.scale = decomposition_norm(trial, &witness);
     audit_equation(trial, equation);

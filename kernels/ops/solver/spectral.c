@@ -2,6 +2,11 @@
 
 #include "kernels/ops/solver/setup.h"
 
+/* Divide and conquer takes what is small beside the 2-norm for zero. These bound what that costs,
+ * in units of u: in one column, and in the mean of a few. The mean rises as the values crowd. */
+#define MOST_DEFLATION 130
+#define USUAL_DEFLATION 40
+
 /* In units of u. cuSOLVER's defaults were seen to leave up to about these off the diagonal. */
 static double jacobi_tolerance(enum dtype dtype)
 {
@@ -34,9 +39,13 @@ void audit_orthonormal(struct trial *trial, const char *name, const char *differ
     struct sketch probes = sketch_probes(trial, adjoint, NO_TENSOR, NO_TENSOR);
     struct sketch gram = sketch_times(trial, sketch_times(trial, probes, adjoint), q);
     struct distances errors = sketch_distances(trial, gram, probes, probes);
-    audit_equation(trial,
-                   (struct equation){name, difference, errors.whole, .rows = q.extent.cols,
-                                     audit->bias_limit, errors.off_diagonal, audit->skew_limit});
+    audit_equation(trial, (struct equation){.name = name,
+                                            .difference = difference,
+                                            .errors = errors.whole,
+                                            .rows = q.extent.cols,
+                                            .bias = audit->bias_limit,
+                                            .off_diagonal = errors.off_diagonal,
+                                            .off_diagonal_bias = audit->skew_limit});
 }
 
 struct tensor decomposition_norm(struct trial *trial, const struct decomposition *decomposition)
@@ -62,12 +71,22 @@ struct sketch decomposition_sketch(struct trial *trial, struct sketch probes,
     return sketch_times(trial, half, tensor_adjoint(right));
 }
 
+/* The limit for errors of one sign has room for as much deflation. */
+static struct equation with_deflation(const struct audit *audit, struct equation equation,
+                                      double units)
+{
+    double more = MAX(units * dtype_unit(audit->matrix.dtype) - audit->aligned_limit, 0);
+    equation.bias += more;
+    equation.off_diagonal_bias += more;
+    return equation;
+}
+
 /* Checks the columns of a difference against A's 2-norm, and all of them together against its
  * Frobenius norm. If one value dominates, only the second sees a loss in every element. */
 static void audit_normwise(struct trial *trial, struct equation columns)
 {
     const struct audit *audit = trial->state;
-    audit_equation(trial, columns);
+    audit_equation(trial, with_deflation(audit, columns, MOST_DEFLATION));
     if (trial->verdict.limit_override > 0) /* which is for a column */
         return;
     struct equation whole = columns;
@@ -78,7 +97,9 @@ static void audit_normwise(struct trial *trial, struct equation columns)
         whole.off_diagonal = measure_whole(trial, columns.off_diagonal);
     whole.sizes = whole.scale = audit->norm;
     whole.is_whole = true;
-    audit_equation(trial, whole);
+    double root = real_sqrt((double)MIN(audit->matrix.extent.rows, audit->matrix.extent.cols));
+    double mean_deflation = CLAMP(root, USUAL_DEFLATION, MOST_DEFLATION);
+    audit_equation(trial, with_deflation(audit, whole, root * mean_deflation));
 }
 
 /* A wrong value is spread thinly over the residual, and so are the stretches. In U^H A V - S each
@@ -93,11 +114,15 @@ void audit_diagonalization(struct trial *trial, const char *difference,
     got = sketch_times(trial, got, paired_vectors(decomposition, decomposition->right));
     struct sketch wanted = sketch_scaled(trial, probes, decomposition->values);
     struct distances errors = sketch_distances(trial, got, wanted, probes);
-    audit_normwise(trial,
-                   (struct equation){"diagonalized", difference, errors.whole,
-                                     .rows = probes.length, audit->bias_limit, errors.off_diagonal,
-                                     audit->coupling_limit, .sizes = sketch_sizes(wanted),
-                                     .scale = decomposition_norm(trial, decomposition)});
+    audit_normwise(trial, (struct equation){.name = "diagonalized",
+                                            .difference = difference,
+                                            .errors = errors.whole,
+                                            .rows = probes.length,
+                                            .bias = audit->bias_limit,
+                                            .off_diagonal = errors.off_diagonal,
+                                            .off_diagonal_bias = audit->coupling_limit,
+                                            .sizes = sketch_sizes(wanted),
+                                            .scale = decomposition_norm(trial, decomposition)});
 }
 
 void audit_decomposition(struct trial *trial, const char *difference,
@@ -108,7 +133,7 @@ void audit_decomposition(struct trial *trial, const char *difference,
     struct sketch got = decomposition_sketch(trial, audit->probes, decomposition);
     audit_normwise(trial, (struct equation){"residual", difference,
                                             sketch_distance(trial, got, audit->sketch),
-                                            .rows = audit->probes.length, audit->bias_limit,
+                                            .rows = audit->probes.length, .bias = audit->bias_limit,
                                             .sizes = sketch_sizes(audit->sketch), .scale = norm});
 }
 
@@ -120,7 +145,7 @@ void audit_values(struct trial *trial, const char *name, struct tensor values,
     struct equation equation = {name,
                                 "the values less those of a verified call with vectors",
                                 .rows = 1,
-                                audit->bias_limit,
+                                .bias = audit->bias_limit,
                                 .sizes = wanted,
                                 .extra_limits = 1};
     equation.errors = measure_combined(trial, COMBINE_DISTANCE, tensor_transposed(values), wanted);
