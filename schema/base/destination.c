@@ -86,6 +86,8 @@ int destination_write(const char *path, struct bytes contents, struct error *err
 {
     struct stat old;
     bool exists = stat(path, &old) == 0;
+    if (g_str_has_suffix(path, "/"))
+        return fail(err, ERR_INPUT, "%s names a folder; give the name of a file", path);
     if (exists && (!S_ISREG(old.st_mode) || old.st_size == 0))
         return write_in_place(path, contents, err);
     g_autofree char *place = destination_resolve(path);
