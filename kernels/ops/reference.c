@@ -81,12 +81,10 @@ static struct tensor store_product(struct trial *trial, const struct multiplicat
     return result;
 }
 
-struct tensor trial_product(struct trial *trial, struct product product, enum dtype judged)
+struct tensor trial_product(struct trial *trial, struct product product)
 {
     struct multiplication multiplication = pack_factors(trial, &product);
-    bool wide = dtype_real(judged) == DTYPE_F64;
-    return store_product(trial, &multiplication,
-                         wide ? &kernel_store_tiles_wide : &kernel_store_tiles_double);
+    return store_product(trial, &multiplication, &kernel_store_tiles_double);
 }
 
 /* How many columns one projection may cover before the output's own rounding could hide an error

@@ -12,17 +12,9 @@ static inline struct product product_of(struct tensor left, struct tensor right)
     return (struct product){.left = left, .right = right, .alpha = {1, 0}};
 }
 
-/* left * right - wanted, which is subtracted before anything is rounded. */
-static inline struct product residual_of(struct tensor left, struct tensor right,
-                                         struct tensor wanted)
-{
-    return (struct product){
-        .left = left, .right = right, .alpha = {1, 0}, .beta = {-1, 0}, .addend = wanted};
-}
-
-/* The product, without its activation, in new f64 or c128 scratch. `judged` is the dtype under
- * test. The bits are the same on every device, so a generator may use it too. */
-struct tensor trial_product(struct trial *trial, struct product product, enum dtype judged);
+/* The product, without its activation, summed in doubles in new f64 or c128 scratch. The bits are
+ * the same on every device, so a generator may use it. */
+struct tensor trial_product(struct trial *trial, struct product product);
 
 struct product_claim {
     const char *name;  /* of the output */

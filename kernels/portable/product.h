@@ -87,11 +87,11 @@ struct check_tiles_args {
 };
 
 extern const struct kernel kernel_pack, kernel_pack_full;
-/* Each sums in the precision that it names; `wide` is twice a double's. */
-extern const struct kernel kernel_store_tiles_double, kernel_store_tiles_wide;
+extern const struct kernel kernel_store_tiles_double;
 /* These store left * right alone, from panels of floats, in dense floats. The second is for factors
  * of at most COARSE_DIGITS bits, which tensor cores multiply exactly; its sums may truncate. */
 extern const struct kernel kernel_store_tiles_float, kernel_store_tiles_coarse;
+/* Each sums in the precision that it names; `wide` is twice a double's. */
 extern const struct kernel kernel_check_tiles_double, kernel_check_tiles_wide;
 
 /* One real element of left * right, with the sizes of its terms. */

@@ -21,7 +21,6 @@ enum structure {
     STRUCTURE_UNIT_UPPER,
     STRUCTURE_HERMITIAN_LOWER, /* mirrored from that triangle, with a real diagonal */
     STRUCTURE_HERMITIAN_UPPER,
-    STRUCTURE_DIAGONAL,
     STRUCTURE_IDENTITY, /* needs no data */
 };
 
@@ -127,8 +126,6 @@ PORTABLE bool structure_holds(enum structure structure, struct place at)
         return at.row > at.col;
     case STRUCTURE_UNIT_UPPER:
         return at.row < at.col;
-    case STRUCTURE_DIAGONAL:
-        return at.row == at.col;
     default:
         return false;
     }
@@ -160,19 +157,6 @@ PORTABLE struct tensor tensor_with_structure(struct tensor tensor, enum structur
 {
     tensor.structure = structure;
     return tensor;
-}
-
-PORTABLE struct tensor tensor_identity(enum dtype dtype, struct extent extent)
-{
-    return tensor_with_structure(tensor_dense(NULL, dtype, extent), STRUCTURE_IDENTITY);
-}
-
-/* The diagonal matrix, of the given extent, that has a column vector on its diagonal. */
-PORTABLE struct tensor tensor_as_diagonal(struct tensor vector, struct extent extent)
-{
-    vector.extent = extent;
-    vector.col_step = 0;
-    return tensor_with_structure(vector, STRUCTURE_DIAGONAL);
 }
 
 PORTABLE struct tensor tensor_block(struct tensor tensor, struct place first, struct extent extent)

@@ -110,7 +110,6 @@ static inline void sum_terms(const struct multiplication *multiplication, struct
     }
 
 DEFINE_SUM(sum_double, false, false)
-DEFINE_SUM(sum_wide, true, false)
 DEFINE_SUM(sum_double_with_sizes, false, true)
 DEFINE_SUM(sum_wide_with_sizes, true, true)
 
@@ -191,6 +190,5 @@ static void check_tiles(const struct check_tiles_args *args, block_summer *sum, 
 TILE_KERNEL(store_tiles, float, sum_double, FLOAT_TILE_ROWS, FLOAT_TILE_COLS)
 TILE_KERNEL(store_tiles, coarse, sum_double, FLOAT_TILE_ROWS, FLOAT_TILE_COLS)
 TILE_KERNEL(store_tiles, double, sum_double, STORED_TILE_ROWS, TILE_COLS)
-TILE_KERNEL(store_tiles, wide, sum_wide, STORED_TILE_ROWS, TILE_COLS)
 TILE_KERNEL(check_tiles, double, sum_double_with_sizes, CHECKED_TILE_ROWS, TILE_COLS)
 TILE_KERNEL(check_tiles, wide, sum_wide_with_sizes, CHECKED_TILE_ROWS, TILE_COLS)

@@ -169,12 +169,12 @@ PORTABLE struct place stored_tile_of(struct extent tiles, int64_t block)
     return place_of(turned.col, turned.row, turned.batch);
 }
 
-template <bool WIDE> PORTABLE void store_tile(const struct device_task *tasks, int n_tasks)
+PORTABLE void store_tile(const struct device_task *tasks, int n_tasks)
 {
     int64_t block;
     const struct device_task task = task_of_block(tasks, n_tasks, &block);
     const auto *args = (const struct store_tiles_args *)task.args;
-    compute_tile<WIDE, false, stored_tile>(
+    compute_tile<false, false, stored_tile>(
         args->multiplication, stored_tile_of(task.extent, block),
         [=](struct place at, const struct dot &re, const struct dot &im) {
             product_store(args, at, &re, &im);

@@ -1,3 +1,3 @@
 #include "kernels/portable/tiles_gpu.cuh"
 
-TILE_KERNEL(store_tiles_double, 2, store_tile<false>)
+TILE_KERNEL(store_tiles_double, 2, store_tile)

@@ -1,4 +1,3 @@
 #include "kernels/portable/tiles_gpu.cuh"
 
-TILE_KERNEL(store_tiles_wide, 2, store_tile<true>)
 TILE_KERNEL(check_tiles_wide, 2, check_tiles<true>)

@@ -1,7 +1,5 @@
 """qmatvec and attention on a card: our kernels, wrong ones, and PyTorch's."""
 
-import subprocess
-
 import numpy as np
 import pytest
 
@@ -13,15 +11,14 @@ from support.fused import (
     assert_small_errors_are_caught,
     keys,
 )
-from support.relay import Relay
+from support.relay import Relay, first_card
 
 SHAPES = {"attention": ["n=70 d=16", "n=1000 d=32"], "qmatvec": ["m=16 n=160", "m=64 n=11008"]}
 
 
 @pytest.fixture(scope="module")
 def relay():
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    with Relay(subprocess.check_output(query, text=True).split()[0]) as opened:
+    with Relay(first_card()) as opened:
         yield opened
 
 

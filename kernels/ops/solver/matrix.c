@@ -130,8 +130,7 @@ static void fill_elements(struct trial *trial, struct tensor matrix, enum matrix
 static void fill_product(struct trial *trial, struct tensor matrix, struct tensor left,
                          struct tensor right)
 {
-    trial_copy(trial, matrix,
-               trial_product(trial, product_of(left, tensor_adjoint(right)), DTYPE_F32));
+    trial_copy(trial, matrix, trial_product(trial, product_of(left, tensor_adjoint(right))));
 }
 
 static struct tensor random_factor(struct trial *trial, const char *name, enum dtype dtype,
