@@ -80,10 +80,10 @@ WHERE time_us IS NOT NULL;
 -- an entrant's newest run, and its newest with a rival, can win, so no other runs are read.
 CREATE VIEW best_algos AS
 WITH entrants AS MATERIALIZED (
-    SELECT test_case, environment FROM result WHERE time_us IS NOT NULL GROUP BY 1, 2
+    SELECT DISTINCT test_case, environment FROM result WHERE time_us IS NOT NULL
 ), failed AS (
     SELECT json_array(test_case, device, stack, variables, cublas, cusolver, openblas)
-    FROM (SELECT DISTINCT test_case, environment FROM result
+    FROM (SELECT DISTINCT +test_case AS test_case, environment FROM result -- + keeps to failures
         WHERE status <> 'pass' AND status IN ('fail', 'crash', 'timeout')
             AND +test_case IN (SELECT test_case FROM entrants))
     CROSS JOIN environment AS e ON e.id = environment
@@ -115,7 +115,8 @@ WITH entrants AS MATERIALIZED (
 ), timed AS (
     SELECT r.*, t.turns, t.flops_per_s, problem
     FROM newest CROSS JOIN json_each(members) AS member
-    CROSS JOIN sound AS s ON (s.test_case, s.run, s.environment) = (member.key, newest.run, member.value)
+    CROSS JOIN sound AS s
+        ON (s.test_case, s.run, s.environment) = (member.key, newest.run, member.value)
     CROSS JOIN timings AS t ON t.result = s.id CROSS JOIN results AS r ON r.id = s.id
 ), counted AS (
     SELECT *, count(*) OVER contest AS candidates, max(time_us) OVER contest AS slowest_us
