@@ -8,6 +8,7 @@
 #include "coordinator/analysis/blame_kinds.h"
 #include "coordinator/analysis/compare_baseline.h"
 #include "coordinator/report/groups.h"
+#include "coordinator/report/reason.h"
 
 #define STRETCHES_IN_A_QUERY 4
 #define LONGEST_STRETCH 16

@@ -1,6 +1,6 @@
 #include "coordinator/analysis/blame_kinds.h"
 
-#include "coordinator/report/groups.h"
+#include "coordinator/report/reason.h"
 #include "kernels/portable/random.h"
 
 struct failing_case {

@@ -7,7 +7,7 @@
 #include "coordinator/analysis/compare_drift.h"
 #include "coordinator/analysis/compare_match.h"
 #include "coordinator/analysis/timing_compare.h"
-#include "coordinator/report/groups.h"
+#include "coordinator/report/reason.h"
 #include "kernels/portable/random.h"
 
 static int64_t case_of(const struct match *match)

@@ -37,6 +37,10 @@ struct outcome {
     double time_us; /* NaN if it was not timed */
     enum status status;
     bool has_digest, known, disturbed;
+    /* Only for a run that is set against its baseline; see struct group. */
+    bool flaky;
+    int known_entry;
+    int64_t target;
 };
 
 /* Either may be NULL. It looks at no metric, so drift is still CHANGE_BITS. */

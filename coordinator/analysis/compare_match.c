@@ -129,15 +129,27 @@ static struct slot *find_slot(struct matcher *matcher, struct job_key key, bool 
     return slot;
 }
 
+static bool is_wide(const struct matcher *matcher, const struct side_run *run)
+{
+    return matcher->contrast->is_listed || run->mode != MODE_ACCURACY;
+}
+
+static bool is_to_be_grouped(const struct matcher *matcher, int side)
+{
+    return matcher->contrast->is_baseline && side == AFTER;
+}
+
 /* Each list is of ids, with commas between them, or NULL for no condition. The time goes with the
  * number of columns, and the view's joins would double it. */
-static char *results_sql(int side, bool wide, const char *environments, const char *cases)
+static char *results_sql(const struct matcher *matcher, int side, const struct side_run *run,
+                         const char *environments, const char *cases)
 {
     GString *sql = g_string_new(NULL);
     g_string_printf(sql,
-                    "SELECT job, environment, test_case, id, status, digest, known, reason%s "
+                    "SELECT job, environment, test_case, id, status, digest, known, reason%s%s "
                     "FROM result WHERE run = ?1",
-                    wide ? ", score, time_us, disturbed" : "");
+                    is_wide(matcher, run) ? ", score, time_us, disturbed" : "",
+                    is_to_be_grouped(matcher, side) ? GROUPING_COLUMNS_SQL : "");
     if (side == BEFORE) /* an error says nothing, so an older result stands */
         g_string_append(sql, " AND +status <> 'error'");
     if (environments)
@@ -186,11 +198,6 @@ static bool has_only_disturbed(const struct entry *list)
     return list == NULL;
 }
 
-static bool is_wide(const struct matcher *matcher, const struct side_run *run)
-{
-    return matcher->contrast->is_listed || run->mode != MODE_ACCURACY;
-}
-
 static int add_row(struct matcher *matcher, int side, const struct side_run *run, struct query *row,
                    struct error *err)
 {
@@ -203,6 +210,8 @@ static int add_row(struct matcher *matcher, int side, const struct side_run *run
         return 0;
     struct outcome outcome = {.run = run->id, .case_id = key.case_id, .env = seat->env};
     read_outcome(row, is_wide(matcher, run), &outcome);
+    if (is_to_be_grouped(matcher, side) && outcome.status != STATUS_PASS)
+        read_grouping_columns(row, &outcome);
     /* A result would always agree with itself, so an older one stands. */
     if (side == BEFORE && holds_result(slot->sides[AFTER], outcome.id)) {
         matcher->contrast->sides_overlap = true;
@@ -291,9 +300,8 @@ static int read_side(struct matcher *matcher, int which, const struct side *side
         if (wanted == 0)
             break;
         bool by_case = wanted <= IDS_IN_A_QUERY; /* then looking each up beats reading the run */
-        g_autofree char *sql =
-            results_sql(which, is_wide(matcher, run), narrows ? environments->str : NULL,
-                        by_case ? cases->str : NULL);
+        g_autofree char *sql = results_sql(matcher, which, run, narrows ? environments->str : NULL,
+                                           by_case ? cases->str : NULL);
         /* Pages in the order of jobs would make SQLite read the whole run. */
         if (read_run(matcher, which, run, sql, by_case ? "id" : "job", err) < 0)
             return -1;

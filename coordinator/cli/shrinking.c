@@ -7,6 +7,7 @@
 #include "coordinator/cli/follow.h"
 #include "coordinator/cli/submission.h"
 #include "coordinator/report/groups.h"
+#include "coordinator/report/reason.h"
 #include "schema/base/clock.h"
 #include "schema/base/log.h"
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "coordinator/report/reason.h"
 #include "kernels/portable/random.h"
 #include "schema/base/text.h"
 
@@ -60,29 +61,26 @@ struct operation {
 /* A case's parameters are dear to read, and it is often in many groups, so they are read once. */
 struct sample {
     int64_t case_id;
-    const struct operation *operation;
-    const char *key;            /* empty if it was pruned meanwhile */
-    struct param_value *values; /* one for each of its operation's `params`, or then NULL */
+    const struct operation *operation; /* NULL if it was pruned meanwhile */
+    const char *key;
+    struct param_value *values; /* one for each of its operation's `params` */
 };
 
+/* A result that did not pass. */
 struct member {
-    struct group *group;
+    const struct outcome *outcome;
     const struct sample *sample;
+    bool is_old;
 };
 
 struct sorter {
     struct source *source;
     struct arena *arena;
     const struct matrix *matrix;
-    struct groups *groups;
-    GHashTable *old;
-    GHashTable *by_likeness;
     GHashTable *sample_of_case;
     GHashTable *operations; /* by id */
     GPtrArray *samples;
     GArray *members;
-    GString *text;
-    void *last_likeness, *last_group; /* neighbouring jobs mostly end alike */
 };
 
 static void watch_param(struct operation *operation, const char *name, struct arena *arena)
@@ -101,7 +99,8 @@ static void operation_clear(void *item)
     json_decref(operation->defaults);
 }
 
-static const struct operation *find_operation(struct sorter *sorter, int64_t id, struct error *err)
+static const struct operation *find_operation(const struct sorter *sorter, int64_t id,
+                                              struct error *err)
 {
     struct operation *operation = g_hash_table_lookup(sorter->operations, GSIZE_TO_POINTER(id));
     if (operation)
@@ -151,75 +150,68 @@ static int read_samples(const struct sorter *sorter, struct sample *const *sampl
     SCOPED(query_close)
     struct query *rows =
         QUERY(sorter->source,
-              "SELECT list.key AS position, case_key, changes "
-              "FROM json_each(?1) AS list CROSS JOIN cases AS c ON c.id = list.value",
+              "SELECT list.key AS position, operation, case_key, c.changes "
+              "FROM json_each(?1) AS list CROSS JOIN cases AS c ON c.id = list.value"
+              "  CROSS JOIN test_case AS t ON t.id = c.id",
               TEXT_CELL(ids));
     while (query_next(rows)) {
         size_t position = (size_t)query_int(rows, "position");
-        if (position < count)
-            read_sample(samples[position], rows, sorter->arena);
+        if (position >= count)
+            continue;
+        samples[position]->operation = find_operation(sorter, query_int(rows, "operation"), err);
+        if (!samples[position]->operation)
+            return -1;
+        read_sample(samples[position], rows, sorter->arena);
     }
     return query_check(rows, err);
 }
 
-/* Gives each group its first case's key, and the spreads of its parameters. */
-static int describe_groups(const struct sorter *sorter, struct error *err)
+static void add_member(struct sorter *sorter, const struct outcome *outcome, bool is_old)
 {
-    const GPtrArray *samples = sorter->samples;
-    for (guint i = 0; i < samples->len; i += IDS_IN_A_QUERY)
-        if (read_samples(sorter, (struct sample *const *)samples->pdata + i,
-                         MIN(samples->len - i, IDS_IN_A_QUERY), err) < 0)
-            return -1;
-    for (guint i = 0; i < sorter->members->len; i++) {
-        struct member member = g_array_index(sorter->members, struct member, i);
-        if (!member.group->case_key)
-            member.group->case_key = member.sample->key;
-        for (size_t p = 0; member.sample->values && p < member.group->n_params; p++)
-            spread_add(&member.group->params[p], member.sample->values[p]);
+    void *test = GSIZE_TO_POINTER(outcome->case_id);
+    struct sample *sample = g_hash_table_lookup(sorter->sample_of_case, test);
+    if (!sample) {
+        sample = ARENA_NEW(sorter->arena, struct sample, 1);
+        sample->case_id = outcome->case_id;
+        g_hash_table_insert(sorter->sample_of_case, test, sample);
+        g_ptr_array_add(sorter->samples, sample);
     }
-    return 0;
+    g_array_append_vals(sorter->members, &(struct member){outcome, sample, is_old}, 1);
 }
 
-static bool is_word_character(char character)
+/* Reading them again would also find a live run's newest failures, and take the old ones for new.
+ */
+static void take_members(struct sorter *sorter, const struct contrast *baseline)
 {
-    return g_ascii_isalnum(character) || character == '_';
-}
-
-static bool is_nonfinite(const char *word, size_t length)
-{
-    return length == strlen("nan") && (g_ascii_strncasecmp(word, "nan", length) == 0 ||
-                                       g_ascii_strncasecmp(word, "inf", length) == 0);
-}
-
-static const char *number_end(const char *number)
-{
-    const char *after_digits = number;
-    while (g_ascii_isdigit(*after_digits))
-        after_digits++;
-    if (*after_digits == ' ') /* most are counts, for which strtod is slow */
-        return after_digits;
-    char *end = NULL;
-    g_ascii_strtod(number, &end);
-    return end[-1] == '.' ? end - 1 : end; /* that is a full stop */
-}
-
-void reason_blank_numbers(const char *reason, GString *out)
-{
-    const char *uncopied = reason;
-    for (const char *next = reason; *next;) {
-        size_t letters = 0;
-        while (g_ascii_isalpha(next[letters]))
-            letters++;
-        if (!g_ascii_isdigit(*next) &&
-            !(is_nonfinite(next, letters) && !is_word_character(next[letters]))) {
-            next += MAX(letters, 1);
-            continue;
-        }
-        bool has_sign = next > uncopied && (next[-1] == '-' || next[-1] == '+');
-        g_string_append_c(g_string_append_len(out, uncopied, next - has_sign - uncopied), '#');
-        uncopied = next = number_end(next);
+    for (size_t i = 0; i < baseline->n_matches; i++) {
+        const struct match *match = &baseline->matches[i];
+        if (match->after->status != STATUS_PASS)
+            add_member(sorter, match->after, match_is_old_failure(match));
     }
-    g_string_append(out, uncopied);
+}
+
+static int read_members(struct sorter *sorter, int64_t run, struct error *err)
+{
+    static const char sql[] = "SELECT job, id, test_case, status, reason" GROUPING_COLUMNS_SQL
+                              " FROM result WHERE run = ?1 AND status <> 'pass'";
+    SCOPED(query_close) struct query *rows = QUERY_PAGED(sorter->source, "job", sql, INT_CELL(run));
+    while (query_next(rows)) {
+        struct outcome *outcome = ARENA_NEW(sorter->arena, struct outcome, 1);
+        outcome->id = query_int(rows, "id");
+        outcome->case_id = query_int(rows, "test_case");
+        outcome->status = status_from_name(query_text(rows, "status"));
+        outcome->reason = query_keep(rows, "reason", sorter->arena);
+        read_grouping_columns(rows, outcome);
+        add_member(sorter, outcome, false);
+    }
+    return query_check(rows, err);
+}
+
+void read_grouping_columns(struct query *row, struct outcome *outcome)
+{
+    outcome->target = query_int(row, "target");
+    outcome->known_entry = (int)query_int(row, "known_entry");
+    outcome->flaky = query_int(row, "flaky");
 }
 
 /* What the results of a group share. */
@@ -246,78 +238,56 @@ static gboolean likeness_equal(gconstpointer left, gconstpointer right)
            strcmp(a->reason, b->reason) == 0;
 }
 
-static void add_group(struct sorter *sorter, struct likeness likeness, struct query *row)
+static struct group *group_new(const struct member *first, struct arena *arena)
 {
-    struct arena *arena = sorter->arena;
-    const struct operation *operation = likeness.operation;
+    const struct operation *operation = first->sample->operation;
+    const struct outcome *outcome = first->outcome;
     struct group *group = ARENA_NEW(arena, struct group, 1);
     *group = (struct group){
-        .target = likeness.target,
+        .target = outcome->target,
         .op = operation->name,
-        .status = likeness.status,
-        .known_entry = likeness.known_entry,
-        .is_old = likeness.is_old,
-        .result = query_int(row, "id"),
-        .reason = query_keep(row, "reason", arena),
+        .status = outcome->status,
+        .known_entry = outcome->known_entry,
+        .is_old = first->is_old,
+        .result = outcome->id,
+        .case_key = first->sample->key,
+        .reason = outcome->reason,
         .params = arena_copy(arena, operation->params, operation->n_params, sizeof *group->params),
         .n_params = operation->n_params,
     };
-    likeness.reason = arena_text(arena, likeness.reason);
-    g_hash_table_insert(sorter->by_likeness, arena_copy(arena, &likeness, 1, sizeof likeness),
-                        group);
-    ARENA_APPEND(arena, sorter->groups, items, group);
+    return group;
 }
 
-static struct group *find_group(struct sorter *sorter, const struct operation *operation,
-                                struct query *row)
+static struct likeness likeness_of(const struct member *member, GString *text)
 {
-    struct likeness likeness = {.operation = operation};
-    likeness.is_old = g_hash_table_contains(sorter->old, GSIZE_TO_POINTER(query_int(row, "id")));
-    likeness.target = query_int(row, "target");
-    likeness.known_entry = query_int(row, "known_entry");
-    likeness.status = status_from_name(query_text(row, "status"));
-    reason_blank_numbers(query_text(row, "reason"), g_string_truncate(sorter->text, 0));
-    likeness.reason = sorter->text->str;
-    if (!sorter->last_likeness || !likeness_equal(&likeness, sorter->last_likeness)) {
-        if (!g_hash_table_contains(sorter->by_likeness, &likeness))
-            add_group(sorter, likeness, row);
-        g_hash_table_lookup_extended(sorter->by_likeness, &likeness, &sorter->last_likeness,
-                                     &sorter->last_group);
-    }
-    return sorter->last_group;
+    const struct outcome *outcome = member->outcome;
+    reason_blank_numbers(outcome->reason, g_string_truncate(text, 0));
+    return (struct likeness){member->sample->operation, outcome->target, outcome->known_entry,
+                             outcome->status,           member->is_old,  text->str};
 }
 
-static const struct sample *find_sample(struct sorter *sorter, struct query *row, struct error *err)
+static void gather_groups(const GArray *members, struct groups *groups, struct arena *arena)
 {
-    int64_t case_id = query_int(row, "test_case");
-    struct sample *sample = g_hash_table_lookup(sorter->sample_of_case, GSIZE_TO_POINTER(case_id));
-    if (sample)
-        return sample;
-    sample = ARENA_NEW(sorter->arena, struct sample, 1);
-    *sample = (struct sample){case_id, find_operation(sorter, query_int(row, "operation"), err), "",
-                              NULL};
-    g_hash_table_insert(sorter->sample_of_case, GSIZE_TO_POINTER(case_id), sample);
-    g_ptr_array_add(sorter->samples, sample);
-    return sample->operation ? sample : NULL;
-}
-
-static int sort_results(struct sorter *sorter, int64_t run, struct error *err)
-{
-    static const char sql[] =
-        "SELECT test_case, r.id, target, known * known_entry AS known_entry, status, reason, flaky,"
-        "  operation, job FROM result AS r CROSS JOIN test_case AS c ON c.id = test_case "
-        "WHERE run = ?1 AND status <> 'pass'";
-    SCOPED(query_close) struct query *rows = QUERY_PAGED(sorter->source, "job", sql, INT_CELL(run));
-    while (query_next(rows)) {
-        const struct sample *sample = find_sample(sorter, rows, err);
-        if (!sample)
-            return -1;
-        struct group *group = find_group(sorter, sample->operation, rows);
+    g_autoptr(GHashTable) by_likeness = g_hash_table_new(likeness_hash, likeness_equal);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < members->len; i++) {
+        const struct member *member = &g_array_index(members, struct member, i);
+        if (!member->sample->operation)
+            continue;
+        struct likeness likeness = likeness_of(member, text);
+        struct group *group = g_hash_table_lookup(by_likeness, &likeness);
+        if (!group) {
+            group = group_new(member, arena);
+            likeness.reason = arena_text(arena, likeness.reason);
+            g_hash_table_insert(by_likeness, arena_copy(arena, &likeness, 1, sizeof likeness),
+                                group);
+            ARENA_APPEND(arena, groups, items, group);
+        }
         group->count++;
-        group->flaky += query_int(rows, "flaky");
-        g_array_append_vals(sorter->members, &(struct member){group, sample}, 1);
+        group->flaky += member->outcome->flaky;
+        for (size_t p = 0; p < group->n_params; p++)
+            spread_add(&group->params[p], member->sample->values[p]);
     }
-    return query_check(rows, err);
 }
 
 void old_failures_add(GHashTable *ids, const struct contrast *baseline)
@@ -361,17 +331,20 @@ int groups_load(struct source *source, int64_t run, const struct matrix *matrix,
                 struct error *err)
 {
     *groups = (struct groups){0};
-    g_autoptr(GHashTable) old = old_failures(baseline);
-    g_autoptr(GHashTable) by_likeness = g_hash_table_new(likeness_hash, likeness_equal);
     g_autoptr(GHashTable) sample_of_case = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) operations = g_hash_table_new_full(NULL, NULL, NULL, operation_clear);
     g_autoptr(GPtrArray) samples = g_ptr_array_new();
     g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(struct member));
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_autoptr(GHashTable) operations = g_hash_table_new_full(NULL, NULL, NULL, operation_clear);
-    struct sorter sorter = {source,         arena,      matrix,  groups,  old,         by_likeness,
-                            sample_of_case, operations, samples, members, .text = text};
-    if (sort_results(&sorter, run, err) < 0 || describe_groups(&sorter, err) < 0)
+    struct sorter sorter = {source, arena, matrix, sample_of_case, operations, samples, members};
+    if (baseline)
+        take_members(&sorter, baseline);
+    else if (read_members(&sorter, run, err) < 0)
         return -1;
+    for (guint i = 0; i < samples->len; i += IDS_IN_A_QUERY)
+        if (read_samples(&sorter, (struct sample *const *)samples->pdata + i,
+                         MIN(samples->len - i, IDS_IN_A_QUERY), err) < 0)
+            return -1;
+    gather_groups(members, groups, arena);
     if (groups->n_items > 1)
         qsort(groups->items, groups->n_items, sizeof(struct group *), compare_groups);
     return 0;

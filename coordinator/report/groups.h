@@ -34,7 +34,11 @@ struct groups {
     size_t n_items;
 };
 
-/* Reads only the results that did not pass. `baseline` may be NULL. */
+/* What groups need of `result` that a comparison does not. A baseline reads it for them. */
+#define GROUPING_COLUMNS_SQL ", target, known * known_entry AS known_entry, flaky"
+void read_grouping_columns(struct query *row, struct outcome *outcome);
+
+/* Takes the run's results from its `baseline`, or if that is NULL reads those that did not pass. */
 int groups_load(struct source *source, int64_t run, const struct matrix *matrix,
                 const struct contrast *baseline, struct arena *arena, struct groups *groups,
                 struct error *err);
@@ -57,9 +61,6 @@ void old_failures_add(GHashTable *ids, const struct contrast *baseline);
 
 /* Appends what all of a group's cases share ("dtype=f16 m=64") and how they differ ("k=8,16"). */
 void group_describe(const struct group *group, GString *shared, GString *differing);
-
-/* Appends the reason with a mark in place of each number, which is equal for like failures. */
-void reason_blank_numbers(const char *reason, GString *out);
 
 /* A status that this release does not know counts as an error. */
 enum status status_from_name(const char *name);
