@@ -15,7 +15,7 @@
 #define MS_PER_S 1000
 #define MIN_BAR_CELLS 10
 #define MAX_BAR_CELLS 30
-#define TEXT_COLUMNS 68 /* kept for the figures, so that the bar holds still as they change */
+#define TEXT_COLUMNS 60 /* kept for the figures, so that the bar holds still as they change */
 #define ERASE_LINE "\r\033[K"
 
 struct progress {
