@@ -91,7 +91,7 @@ def measure_warm(lab):
     print("{product}, driver {driver}, cuBLAS {cublas};".format(**ran_on), describe_machine())
     agent.daemon.stop()
     for workload, target in WARM.items():
-        theirs_s = seconds(pytorch_round, workload, rounds=1)
+        theirs_s = seconds(pytorch_round, workload)
         report("warm", workload, ours[workload], theirs_s, target)
         if workload == "small":
             report("from submission to the last result", workload, small_run_s, theirs_s, target)
