@@ -161,7 +161,7 @@ def time_sql(env):
         time_command(env, title, "sql", sql, "--format", "csv")
 
 
-def measure_shape(shape, scale):
+def measure_shape(shape, scale, starter):
     runs = shape.runs * scale
     with scratch_lab() as lab:
         farm = lab.farm()
@@ -171,10 +171,8 @@ def measure_shape(shape, scale):
         unjudged = "SELECT count(*) FROM runs WHERE verdict IS NULL"
         wait_for(lambda: farm.value(unjudged) == 0, "every run's verdict")
         time_pages(farm, runs, failure)
-        # A child's peak memory starts at its parent's, so a small process starts the commands.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as starter:
-            starter.submit(time_commands, farm.env, runs, failure).result()
-            starter.submit(time_sql, farm.env).result()
+        starter.submit(time_commands, farm.env, runs, failure).result()
+        starter.submit(time_sql, farm.env).result()
 
 
 def main():
@@ -182,9 +180,12 @@ def main():
     parser.add_argument("--scale", type=int, default=1)
     parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=", ".join(SHAPES))
     options = parser.parse_args()
-    for name in options.shapes or SHAPES:
-        print(f"{name}, {options.scale},000,000 results; {describe_machine()}")
-        measure_shape(SHAPES[name], options.scale)
+    # A child's peak memory starts at its parent's, so a small process starts the commands.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as starter:
+        starter.submit(os.getpid).result()  # before any lab, which would end it as an orphan
+        for name in options.shapes or SHAPES:
+            print(f"{name}, {options.scale},000,000 results; {describe_machine()}")
+            measure_shape(SHAPES[name], options.scale, starter)
 
 
 if __name__ == "__main__":
