@@ -20,6 +20,10 @@
 #define SHORT_KERNEL_US 5
 #define MOST_UNCOUNTED_KERNELS 10
 
+/* Operands move over this much of a large card, and 1 pair in 1,000 is so many deviations apart. */
+#define SCATTERED_BYTES 0x1p30
+#define PLACEMENT_DEVIATIONS 3.3
+
 #define CHANGE_OVER_RADIUS 3
 #define PERCENT 100
 #define TENTHS 10
@@ -79,6 +83,16 @@ static double pair_bias_us(const struct timing *a, const struct timing *b, doubl
     return LAUNCH_BIAS_US * (a->held && b->held ? MIN(kernels, MOST_UNCOUNTED_KERNELS) : kernels);
 }
 
+/* Each process has memory of its own, which holds few copies of large operands. So a part of what
+ * differs from round to round never averages out. */
+static double placement_bias(const struct timing *a, const struct timing *b, double deviation)
+{
+    if (a->process == b->process || !isfinite(deviation))
+        return 0;
+    return PLACEMENT_DEVIATIONS * deviation *
+           sqrt(MIN(MAX(a->bytes, b->bytes) / SCATTERED_BYTES, 1));
+}
+
 /* The round's sample, had its first launch cost the mean of the two prices. A handicap as large as
  * the time is a stray turn's, and is left out. */
 static double levelled_us(const struct timing *own, const struct timing *other, size_t round)
@@ -110,12 +124,15 @@ struct ratio ratio_paired(const struct timing *before, const struct timing *afte
     for (size_t i = 0; i < rounds; i++)
         logarithms[i] = log(levelled_us(after, before, i) / levelled_us(before, after, i));
     double time_us = median(before->samples_us, rounds);
-    struct margins margins =
-        margins_for(rules.backend, time_us, pair_bias_us(before, after, time_us));
+    struct estimate estimate = trimmed_mean(logarithms, rounds);
+    double deviation = estimate.standard_error * sqrt((double)rounds);
+    double bias_us = fmax(pair_bias_us(before, after, time_us),
+                          time_us * (placement_bias(before, after, deviation) - CARD_BIAS));
+    struct margins margins = margins_for(rules.backend, time_us, bias_us);
     if (rules.backend == BACKEND_CPU)
         margins.bias =
             fmax(margins.bias, fmax(waiting_logarithm(before), waiting_logarithm(after)));
-    struct ratio ratio = ratio_judge(trimmed_mean(logarithms, rounds), margins, rules.comparisons);
+    struct ratio ratio = ratio_judge(estimate, margins, rules.comparisons);
     if (before->disturbed || after->disturbed)
         ratio.speed = SPEED_UNDECIDED;
     return ratio;
