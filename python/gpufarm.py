@@ -15,6 +15,7 @@ protocol. A user needs only the first of its parts:
 from __future__ import annotations
 
 import contextlib
+import copy as copying
 import ctypes
 import faulthandler
 import functools
@@ -34,6 +35,7 @@ import sys
 import time
 import traceback
 import types
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -56,6 +58,7 @@ class Check:
     reference: Any
     plain: Any
     tolerance: float | Mapping[str, float] | None
+    state: Any
     scratch: Any
 
 
@@ -65,6 +68,7 @@ def check(
     reference: Any = None,
     plain: Any = None,
     tolerance: float | Mapping[str, float] | None = None,
+    state: Any = None,
     scratch: Any = None,
 ) -> Check:
     """Asks for the outputs of `kernel(*inputs)` to be judged, and in perf mode for it to be timed.
@@ -75,10 +79,12 @@ def check(
     reference: the right answer. A function gets the inputs in float64. The default is `plain`.
     plain: a straightforward implementation at the kernel's precision; its error sets the limit.
     tolerance: a stated limit instead, relative to an element's size; or a dict of them by output.
-    scratch: the arrays besides its outputs that the kernel may overwrite.
+    state: the arrays that the kernel updates in place. They are put back before each call.
+    scratch: the arrays that it uses as a workspace. They are spoilt before each later call.
     """
     reference = plain if reference is None else reference
-    return Check(kernel, inputs, reference, plain, tolerance, scratch)
+    state, scratch = (list(v) if isinstance(v, Iterator) else v for v in (state, scratch))
+    return Check(kernel, inputs, reference, plain, tolerance, state, scratch)
 
 
 def implements(operation: str, arrays: str = "numpy") -> Callable[[_Function], _Function]:
@@ -167,7 +173,13 @@ def _clone(array: Any) -> Any:
     return array.detach().clone() if _kind_of(array) == "torch" else array.copy()
 
 
+def _is_layer(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch.nn"), "Module", ()))
+
+
 def _widen(value: Any) -> Any:
+    if _is_layer(value):
+        return copying.deepcopy(value).double()
     if type(value) in (list, tuple):
         return type(value)(map(_widen, value))
     if type(value) is dict:
@@ -219,14 +231,20 @@ def _upload(copy: _Copy, kind: str) -> Any:
 
 
 def _named(outputs: Any, whose: str, lone_name: str = "out") -> dict[str, Any]:
+    """Nested outputs get names such as out1.0. None, as for a gradient, is no output."""
     if isinstance(outputs, (tuple, list)):
         outputs = {f"out{index}": array for index, array in enumerate(outputs)}
-    named = dict(outputs) if isinstance(outputs, Mapping) else {lone_name: outputs}
-    for name, array in named.items():
-        if not isinstance(name, str) or not _kind_of(array):
-            blame = _Misbehaved if whose == "the kernel" and array is None else _Unjudgeable
-            raise blame(
-                f"{name}: {whose} gave a {type(array).__name__}; outputs are a PyTorch, CuPy, JAX "
+    queue = list(outputs.items()) if isinstance(outputs, Mapping) else [(lone_name, outputs)]
+    named = {}
+    for name, value in queue:
+        if _kind_of(value):
+            named[str(name)] = value
+        elif isinstance(value, (tuple, list, Mapping)):
+            parts = value.items() if isinstance(value, Mapping) else enumerate(value)
+            queue += ((f"{name}.{key}", part) for key, part in parts)
+        elif value is not None:
+            raise _Unjudgeable(
+                f"{name}: {whose} gave a {type(value).__name__}; outputs are a PyTorch, CuPy, JAX "
                 "or NumPy array, or a tuple or a dict of them"
             )
     return named
@@ -280,11 +298,10 @@ def _parts_of(place: str, value: Any, used: frozenset[str]) -> Iterable[tuple[st
     if isinstance(value, types.FunctionType) and _is_users(value.__globals__.get("__name__")):
         return _variables_of(value)
     owner = value if isinstance(value, type) else type(value)
-    holders = (types.SimpleNamespace, getattr(sys.modules.get("torch.nn"), "Module", ()))
     attributes = getattr(value, "__dict__", {})
     if isinstance(value, types.ModuleType):
         attributes = {name: attributes[name] for name in sorted(used & attributes.keys())}
-    elif isinstance(value, holders) or _is_users(owner.__module__):
+    elif owner is types.SimpleNamespace or _is_layer(value) or _is_users(owner.__module__):
         for base in (base for base in owner.__mro__ if _is_users(base.__module__)):
             attributes = {**vars(base), **attributes}
         for name in attributes.get("__slots__", ()) if owner is not value else ():
@@ -315,7 +332,7 @@ def _arrays_in(roots: Mapping[str, Any]) -> dict[int, tuple[str, Any]]:
 
 
 def _has_plain_memory(tensor: Any) -> bool:
-    with contextlib.suppress(RuntimeError):  # a sparse one has no address
+    with contextlib.suppress(RuntimeError, ValueError):  # a sparse or lazy one has no address
         return bool(tensor.data_ptr()) and not tensor.is_quantized
     return False
 
@@ -364,22 +381,19 @@ class _Card:
         self.call("cuLaunchHostFunc", stream, _LIBC.usleep, ctypes.c_void_p(time_us))
 
     def open_rival(self) -> bool:
-        """Makes a second context current, if the card has room for one."""
-        if self.rival:
-            self.call("cuCtxPushCurrent_v2", self.rival)
-        elif self.driver.cuCtxCreate_v2(ctypes.byref(self.rival), 0, 0) == 0:
+        """Whether there is a second context, which needs room and a card that may be shared."""
+        if not self.rival and self.driver.cuCtxCreate_v2(ctypes.byref(self.rival), 0, 0) == 0:
             module = ctypes.c_void_p()
             self.call("cuModuleLoadData", ctypes.byref(module), os.environb[b"GPUFARM_STALL_PTX"])
             self.call("cuModuleGetFunction", ctypes.byref(self.spin), module, b"spin")
             self.call("cuMemAllocHost_v2", ctypes.byref(self.flags), ctypes.c_size_t(8))
+            self.call("cuCtxPopCurrent_v2", None)
         return bool(self.rival)
 
     @contextlib.contextmanager
     def stalled(self) -> Iterator[None]:
         """Kernels on any stream start late, and downloads do not; see kernels/cuda/stall.h."""
-        if not self.open_rival():
-            yield
-            return
+        self.call("cuCtxPushCurrent_v2", self.rival)
         flags = (ctypes.c_uint32 * 2).from_address(self.flags.value or 0)  # released, started
         flags[0] = flags[1] = 0
         arguments = (ctypes.c_void_p * 1)(ctypes.addressof(self.flags))
@@ -511,6 +525,16 @@ def _spoil(views: list[Any]) -> None:
     _assign(views, (view == 0 if _is_whole(_dtype_of(view)) else math.nan for view in views))
 
 
+def _share_memory(array: Any, other: Any) -> bool:
+    """Whether spoiling the first, which is then put back, changes the second."""
+    views, before = _writable([array]), _download(other)
+    saved = [_clone(view) for view in views]
+    _spoil(views)
+    is_reached = _download(other) != before
+    _assign(views, saved)
+    return is_reached
+
+
 def _is_whole(dtype: str) -> bool:
     return "int" in dtype or dtype == "bool"
 
@@ -556,8 +580,8 @@ class _Guards:
     def round_new_arrays(self) -> Iterator[None]:
         """Guards what the user's own code gets from `torch.empty` and its kin."""
         kinds = {"numpy", "torch", "cupy"} & sys.modules.keys()
-        if "torch._dynamo" in sys.modules:  # torch.compile would trace into the guards
-            kinds.clear()
+        if getattr(sys.modules.get("torch._dynamo.utils"), "counters", {}).get("frames"):
+            kinds.clear()  # torch.compile has been at work, and would trace into the guards
         with contextlib.ExitStack() as stack:
             for module in map(sys.modules.__getitem__, kinds):
                 for name in _ARRAY_MAKERS:
@@ -596,28 +620,49 @@ def _demand_settled(early: dict[str, _Copy], late: dict[str, _Copy]) -> None:
 class _Call:
     """The code under test, with its inputs."""
 
-    def __init__(self, kernel: Callable[..., Any], inputs: dict[str, Any], lone_name: str) -> None:
+    def __init__(self, kernel: Any, inputs: dict[str, Any], lone_name: str, seed: int) -> None:
         self.kernel, self.inputs, self.lone_name = kernel, inputs, lone_name
+        self.seed = seed ^ 1  # what it draws must not be its inputs again
         self.watched = _arrays_in(inputs)  # what it must not change
         self.tensors = [array for _, array in self.watched.values() if _kind_of(array) == "torch"]
         self.sources = dict(inputs)  # what the right answer is computed from
         self.maybe_outputs: set[int] = set()  # those of `watched` that only the kernel holds
+        self.state: list[Any] = []
         self.scratch: list[Any] = []
+        self.originals: list[Any] = []  # of the state, and then of the scratch
         self.input_views: set[str] = set()  # of its outputs
         self.kinds: set[str | None] = set()
+        self.cure = ""  # for a changed input
+        self.lacked_stall = False
 
-    def watch_held_arrays(self, test: Check) -> None:
-        """What a closure, a global or an attribute holds is an input too."""
+    def watch_held_arrays(self, test: Check, kernels_own: Iterable[int]) -> None:
+        """What a closure, a global or an attribute holds is an input too, unless a kernel made it.
+        Otherwise a workspace that is kept would pass in the first case, and fail in the second."""
         oracles = {"reference": test.reference, "plain": test.plain}
         self.sources.update((f"the {k}'s", v) for k, v in oracles.items() if callable(v))
         needed, own = _arrays_in(self.sources), _arrays_in({"self": self.kernel})
-        scratch = _arrays_in({"scratch": test.scratch})
+        state, scratch = _arrays_in({"": test.state}), _arrays_in({"": test.scratch})
         held = {**needed, **own, **self.watched}  # the later name is the clearer
-        self.watched = {key: named for key, named in held.items() if key not in scratch}
-        self.maybe_outputs = self.watched.keys() - needed.keys()
-        tensors = (array for _, array in self.watched.values() if _kind_of(array) == "torch")
+        tensors = (array for _, array in held.values() if _kind_of(array) == "torch")
         self.tensors += [t for t in tensors if t.requires_grad and t.is_leaf and t.grad is None]
-        self.scratch = [array for _, array in scratch.values()]
+        exempt = {*state, *scratch} | (set(kernels_own) - needed.keys())
+        self.watched = {key: named for key, named in held.items() if key not in exempt}
+        self.maybe_outputs = self.watched.keys() - needed.keys()
+        self.state = _writable(array for _, array in state.values())
+        self.scratch = _writable(array for _, array in scratch.values())
+        _wait_for_device()
+        self.originals = [_clone(array) for array in self.state + self.scratch]
+        self.cure = (
+            "; if it may, give that to check() as state=, or as scratch= if it is a workspace"
+        )
+
+    def rewind(self, with_scratch: bool = False) -> None:
+        """Every call, the reference's too, starts from the same state and the same generators."""
+        views = self.state + self.scratch if with_scratch else self.state
+        _assign(views, self.originals[: len(views)])
+        self.clear_gradients()
+        _seed(self.seed)
+        _wait_for_device()
 
     def clear_gradients(self) -> None:
         for tensor in self.tensors:
@@ -630,23 +675,25 @@ class _Call:
     def outputs(self) -> dict[str, Any]:
         return _named(self.launch(), "the kernel", self.lone_name)
 
-    def run(self) -> tuple[dict[str, _Copy], dict[str, _Copy]]:
-        """The outputs of the first call, and of the last that met poison and a stalled stream."""
-        _wait_for_device()
+    def run(self) -> list[dict[str, _Copy]]:
+        """The outputs of the first call, and of each later one that gave other bits."""
+        self.rewind()
         before = self.download_watched()
-        first = self.run_first(before)
-        sizes = [len(copy.data) for copy in first.values()]
+        calls = [self.run_first(before)]
+        sizes = [len(copy.data) for copy in calls[0].values()]
         for hold_us in _ORDER_HOLDS_US:
             exposed, was_held = self.run_exposed(sizes, hold_us)
+            calls.append(exposed)
             if was_held:
                 break
-        if self.stream_card():
-            self.run_stalled(sizes)
-        if _forms(first) != _forms(exposed):
-            raise _Misbehaved(f"the kernel gave {_forms(first)}, and then {_forms(exposed)}")
-        self.run_guarded(sizes, {k: copy for k, copy in first.items() if copy == exposed[k]})
+        if card := self.stream_card():
+            self.lacked_stall = not card.open_rival()
+            calls += [] if self.lacked_stall else [self.run_stalled(card, sizes)]
+        calls.append(self.run_guarded(sizes))
         self.demand_unchanged(before, self.download_watched())
-        return first, exposed
+        for later in (later for later in calls if _forms(later) != _forms(calls[0])):
+            raise _Misbehaved(f"the kernel gave {_forms(calls[0])}, and then {_forms(later)}")
+        return [call for index, call in enumerate(calls) if call not in calls[:index]]
 
     def stream_card(self) -> _Card | None:
         """The card, if the kernel's framework lets its stream be reached."""
@@ -659,9 +706,7 @@ class _Call:
         in_place = _arrays_in(self.sources).keys() | self.maybe_outputs
         for key, (name, _) in self.watched.items():
             if after[key] != before[key] or key not in in_place:
-                is_given = key in _arrays_in(self.inputs)
-                cure = "" if is_given else "; if it may, give that to check() as scratch="
-                raise _Misbehaved(f"the kernel changed its input {name}{cure}")
+                raise _Misbehaved(f"the kernel changed its input {name}{self.cure}")
 
     def spoil(self, arrays: Iterable[Any], after: dict[int, _Copy]) -> bool:
         """Returns False, and leaves them as they were, if any is a view of an input. What only the
@@ -690,11 +735,21 @@ class _Call:
         self.kinds = set(map(_kind_of, [*outputs.values(), *(a for _, a in self.watched.values())]))
         return copies
 
+    def collect(self, outputs: dict[str, Any]) -> dict[str, _Copy]:
+        """Takes a later call's outputs, and leaves nothing of them to be found again."""
+        _wait_for_device()
+        copies = _download_all(outputs)
+        written = (array for name, array in outputs.items() if name not in self.input_views)
+        _spoil(_writable(written) + self.scratch)
+        return copies
+
     def run_exposed(self, sizes: list[int], hold_us: int) -> tuple[dict[str, _Copy], bool]:
         """The inputs arrive only after a stall, so work that does not wait for the stream reads
         NaN or zeros; and the outputs are copied at once, so work that it does not wait for comes
         late. Returns the outputs, and whether the stall outlasted the call."""
-        late = _writable(array for _, array in self.watched.values() if _is_on_stream(array))
+        self.rewind()
+        read = [array for _, array in self.watched.values()] + self.state
+        late = _writable(filter(_is_on_stream, read))
         saved = [_clone(array) for array in late]
         _assign(late, (0 if _is_whole(_dtype_of(array)) else math.nan for array in late))
         _wait_for_device()
@@ -707,34 +762,30 @@ class _Call:
             outputs = self.outputs()
         early = {name: _clone(array) for name, array in outputs.items() if _is_on_stream(array)}
         was_held = not card or card.is_before(0)
-        _wait_for_device()
-        copies = _download_all(outputs)
+        copies = self.collect(outputs)
         _demand_settled(_download_all(early), copies)
-        if card:  # its stream is put to more tests
-            _spoil(_writable(array for k, array in outputs.items() if k not in self.input_views))
         return copies, was_held
 
-    def run_stalled(self, sizes: list[int]) -> None:
+    def run_stalled(self, card: _Card, sizes: list[int]) -> dict[str, _Copy]:
         """A short kernel on another stream can win its race with the copy of the outputs, or be
         launched after a wait that outlasts any hold. Here it has not even started."""
-        with _poisoned_memory(sizes, _POISON), _open_card().stalled():
-            outputs = {k: array for k, array in self.outputs().items() if _is_on_stream(array)}
-            early = {name: _download(array) for name, array in outputs.items()}
+        self.rewind()
+        with _poisoned_memory(sizes, _POISON), card.stalled():
+            outputs = self.outputs()
+            early = {k: _download(array) for k, array in outputs.items() if _is_on_stream(array)}
         _wait_for_device()
-        _demand_settled(early, {name: _download(array) for name, array in outputs.items()})
+        _demand_settled(early, {name: _download(outputs[name]) for name in early})
+        return self.collect(outputs)
 
-    def run_guarded(self, sizes: list[int], steady: dict[str, _Copy]) -> None:
-        """New arrays lie between guards, and hold another poison. `steady` are the outputs that
-        have been the same so far."""
+    def run_guarded(self, sizes: list[int]) -> dict[str, _Copy]:
+        """New arrays lie between guards, and hold another poison."""
+        self.rewind()
         guards = _Guards(_OTHER_POISON)
         with _poisoned_memory(sizes, _OTHER_POISON), guards.round_new_arrays():
             outputs = self.outputs()
-        _wait_for_device()
+        copies = self.collect(outputs)
         guards.demand_intact()
-        for name in (name for name in steady if _is_whole(steady[name].dtype)):
-            copy = _download_output(name, outputs[name], is_kernels=True)
-            if copy != steady[name] and _OTHER_POISON in _download(outputs[name]).data:
-                raise _Misbehaved(f"{name} has elements that were never written")
+        return copies
 
     def time_on_host(self, turn: dict[str, Any]) -> dict[str, Any]:
         samples_us = []
@@ -813,9 +864,12 @@ def _demand_independence(test: Check) -> None:
             "another, or state a tolerance="
         )
     if not callable(test.kernel) and not callable(test.reference):
-        references = _arrays_in({"out": test.reference})
-        for key, (name, array) in _arrays_in({"out": test.kernel}).items():
-            if array.shape and key in references:
+        references = _named(test.reference, "the reference")
+        for name, array in _named(test.kernel, "the kernel").items():
+            other = references.get(name)
+            if other is None or not array.shape:
+                continue
+            if array is other or _share_memory(array, other):
                 raise _Unjudgeable(f"{name} and its reference are one array; give each its own")
 
 
@@ -832,10 +886,14 @@ def _tolerances(stated: Any, reference: dict[str, _Copy]) -> Mapping[str, float]
     return stated
 
 
-def _consult(source: Any, inputs: Any, whose: str, got: dict[str, _Copy]) -> dict[str, _Copy]:
+def _apply(source: Any, inputs: Iterable[Any]) -> Any:
+    return source(*inputs) if callable(source) else source
+
+
+def _consult(compute: Callable[[], Any], whose: str, got: dict[str, _Copy]) -> dict[str, _Copy]:
     """The outputs of the reference or of the plain implementation."""
     try:
-        outputs = source(*inputs) if callable(source) else source
+        outputs = compute()
         _wait_for_device()
     except Unsupported:
         raise
@@ -843,7 +901,8 @@ def _consult(source: Any, inputs: Any, whose: str, got: dict[str, _Copy]) -> dic
         raise _Unjudgeable(f"{whose} raised {_describe(cause)}") from cause
     copies = _download_all(_named(outputs, whose), is_kernels=False)
     if copies.keys() != got.keys():
-        raise _Unjudgeable(f"the kernel gave {list(got)}, and {whose} {list(copies)}")
+        blame = _Misbehaved if got.keys() < copies.keys() else _Unjudgeable
+        raise blame(f"the kernel gave {list(got)}, and {whose} {list(copies)}")
     for name, copy in copies.items():
         if copy.shape != got[name].shape:
             raise _Misbehaved(f"{name} has shape {got[name].shape}, and {whose} {copy.shape}")
@@ -883,7 +942,9 @@ class _Server:
         self.top = ""  # the folder of what was sent
         self.loose: list[str] = []
         self.call: _Call | None = None  # the last case's, which may be timed next
-        self.first: dict[str, _Copy] = {}  # the outputs of an implementation's first call
+        self.calls: list[dict[str, _Copy]] = []  # an implementation's outputs
+        # By their ids, the arrays that a kernel has made and kept.
+        self.kernels_own: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.end = 0  # of the arrays that this reply has placed
 
     def load(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -931,32 +992,51 @@ class _Server:
         _demand_independence(test)
         return test
 
+    def run_kernel(self, test: Check, call: _Call) -> list[dict[str, _Copy]]:
+        if not callable(test.kernel):
+            _wait_for_device()
+            return [_download_all(_named(test.kernel, "the kernel"))]
+        older = _arrays_in({"": test.kernel})
+        call.watch_held_arrays(test, self.kernels_own)
+        try:
+            return call.run()
+        finally:
+            with contextlib.suppress(RuntimeError):  # a lost context must not hide its cause
+                call.rewind(with_scratch=True)
+            for key, (_, array) in _arrays_in({"": test.kernel}).items():
+                if key not in older and array.shape:  # NumPy's scalars have no weak references
+                    self.kernels_own[key] = array
+
     def test(self, request: dict[str, Any]) -> dict[str, Any]:
         self.call, self.end = None, 0
         test = self.make_check(request)
-        call = _Call(test.kernel, _name_inputs(test), "out")
+        call = _Call(test.kernel, _name_inputs(test), "out", request["params"]["seed"])
         right = _frozen(test.reference, "the reference")
         straightforward = _frozen(test.plain, "the plain implementation")
-        if callable(test.kernel):
-            call.watch_held_arrays(test)
-            first, got = call.run()
-        else:
-            _wait_for_device()
-            first = got = _download_all(_named(test.kernel, "the kernel"))
+        calls = self.run_kernel(test, call)
         _demand_card()
-        call.clear_gradients()
         with _doubles_allowed():
-            reference = _consult(right, map(_widen, test.inputs), "the reference", got)
+            reference = _consult(
+                lambda: _apply(
+                    _widen(right) if callable(right) else right, map(_widen, test.inputs)
+                ),
+                "plain, called in float64 as the reference,"
+                if right is test.plain
+                else "the reference",
+                calls[0],
+            )
         plain = {}
         if test.plain is not None:
-            call.clear_gradients()
-            plain = _consult(straightforward, test.inputs, "the plain implementation", got)
+            call.rewind(with_scratch=True)
+            plain = _consult(
+                lambda: _apply(straightforward, test.inputs), "the plain implementation", calls[0]
+            )
+        call.rewind(with_scratch=True)
         stated = _tolerances(test.tolerance, reference)
         outputs = []
-        for name, copy in got.items():
-            output = {"name": name, "got": self.place(copy)}
-            output["first"] = output["got"] if first[name] == copy else self.place(first[name])
-            output["reference"] = self.place(reference[name])
+        for name in calls[0]:
+            got = [self.place(copies[name]) for copies in calls]
+            output = {"name": name, "got": got, "reference": self.place(reference[name])}
             limit: dict[str, Any] = {}
             if name in stated:
                 limit = {"is_stated": True, "tolerance": repr(float(stated[name]))}
@@ -966,7 +1046,7 @@ class _Server:
                 raise _Unjudgeable(f"{name} has no limit: add it to tolerance=, or give plain=")
             outputs.append({**output, **limit})
         self.call = call if callable(test.kernel) else None
-        return {"outputs": outputs}
+        return {"outputs": outputs, "calls": len(calls), "lacked_stall": call.lacked_stall}
 
     def find_implementation(self, operation: str) -> tuple[Callable[..., Any], str]:
         """The file's own function, and never one that it imports."""
@@ -992,31 +1072,33 @@ class _Server:
                     f"this case has no {name}, only the operands {list(request['inputs'])} and its "
                     "parameters; an operand that some cases lack needs a default"
                 )
-        _seed(given["seed"])
         return _Call(
             lambda *values: function(**{name: values[i] for i, name in enumerate(inputs)}),
             inputs,
             next(iter(request["outputs"])),
+            given["seed"],
         )
 
     def implement(self, request: dict[str, Any]) -> dict[str, Any]:
         self.call, guards = None, _Guards(_POISON)
         call = self.make_call(request, guards)
-        self.first, got = call.run()
+        self.calls = call.run()
         guards.demand_intact()
         _demand_card()
-        _deliver(got, request["outputs"])
+        _deliver(self.calls[0], request["outputs"])
         self.call = call
-        return {"calls_differ": self.first != got}
+        return {"calls": len(self.calls), "lacked_stall": call.lacked_stall}
 
     def witness(self, request: dict[str, Any]) -> dict[str, Any]:
-        outputs = self.make_call(request, _Guards(_POISON)).outputs()
+        call = self.make_call(request, _Guards(_POISON))
+        call.rewind()
+        outputs = call.outputs()
         _wait_for_device()
         _deliver(_download_all(outputs), request["outputs"])
         return {}
 
     def recall(self, request: dict[str, Any]) -> dict[str, Any]:
-        _deliver(self.first, request["outputs"])
+        _deliver(self.calls[request["call"]], request["outputs"])
         return {}
 
     def time(self, request: dict[str, Any]) -> dict[str, Any]:

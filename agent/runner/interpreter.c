@@ -26,15 +26,14 @@
 extern const struct type shared_array_type, python_output_type, python_reply_type;
 RECORD_TYPE(shared_array, FIELD(shared_array, dtype), FIELD(shared_array, batch),
             FIELD(shared_array, rows), FIELD(shared_array, cols), FIELD(shared_array, offset));
-RECORD_TYPE(python_output, FIELD(python_output, name), FIELD_OF(python_output, got, shared_array),
+RECORD_TYPE(python_output, FIELD(python_output, name), LIST_OF(python_output, got, shared_array),
             FIELD_OF(python_output, reference, shared_array),
-            FIELD_OF(python_output, plain, shared_array),
-            FIELD_OF(python_output, first, shared_array), FIELD(python_output, is_stated),
+            FIELD_OF(python_output, plain, shared_array), FIELD(python_output, is_stated),
             FIELD(python_output, tolerance));
 RECORD_TYPE(python_reply, FIELD_OF(python_reply, status, status), FIELD(python_reply, reason),
             LIST_OF(python_reply, packages, library), LIST_OF(python_reply, outputs, python_output),
-            LIST(python_reply, samples_us), FIELD(python_reply, held),
-            FIELD(python_reply, calls_differ));
+            LIST(python_reply, samples_us), FIELD(python_reply, held), FIELD(python_reply, calls),
+            FIELD(python_reply, lacked_stall));
 
 struct interpreter {
     pid_t pid;

@@ -9,7 +9,7 @@
  *     test       calls the test "name" with "params", and gives `outputs`
  *     implement  computes the operation "name" from "params" and "inputs", into "outputs"
  *     witness    does the same in one plain call, for a check that needs a second call
- *     recall     writes what its first call gave into "outputs"; `calls_differ` says if that is new
+ *     recall     writes what the "call" of that number gave into "outputs", where 0 was the first
  *     time       times the last call of either kind, and gives `samples_us` and `held`
  */
 #pragma once
@@ -28,8 +28,9 @@ struct shared_array {
 
 struct python_output {
     const char *name;
-    struct shared_array got, reference, plain;
-    struct shared_array first; /* of the call before `got`; the same array if the bits were */
+    struct shared_array *got; /* one for each of the reply's `calls` */
+    size_t n_got;
+    struct shared_array reference, plain;
     bool is_stated;
     double tolerance;
 };
@@ -44,7 +45,8 @@ struct python_reply {
     double *samples_us;
     size_t n_samples_us;
     bool held;
-    bool calls_differ;
+    int64_t calls;     /* the kernel is called several times; so many gave outputs of their own */
+    bool lacked_stall; /* see kernels/cuda/stall.h */
 };
 
 struct interpreter;

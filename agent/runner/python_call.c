@@ -136,14 +136,17 @@ static int ask(struct engine *engine, struct trial *trial, const char *verb,
     if (interpreter_reset_arrays(interpreter, ferries.bytes, err) < 0 ||
         carry_all(engine, interpreter, &ferries, TO_INTERPRETER, err) < 0)
         return -1;
-    json_t *request = json_pack("{ss ss so so so}", "do", verb, "name", trial->test->op->name,
-                                "params", interpreter_params(given->test), "inputs",
-                                describe_ferries(&ferries, TO_INTERPRETER), "outputs",
-                                describe_ferries(&ferries, TO_DEVICE));
+    json_t *request =
+        json_pack("{ss sI ss so so so}", "do", verb, "call", (json_int_t)call->recalled, "name",
+                  trial->test->op->name, "params", interpreter_params(given->test), "inputs",
+                  describe_ferries(&ferries, TO_INTERPRETER), "outputs",
+                  describe_ferries(&ferries, TO_DEVICE));
     struct python_reply reply =
         interpreter_ask(interpreter, request, call->limit_ms, trial->host->arena);
     call->status = reply.status;
-    call->calls_differ |= reply.calls_differ;
+    if (reply.calls > 0)
+        call->calls = reply.calls;
+    trial->verdict.lacked_stall |= reply.lacked_stall;
     if (reply.status == STATUS_PASS)
         return carry_all(engine, interpreter, &ferries, TO_DEVICE, err);
     error_set(&call->cause, ERR_HOST, "%s", reply.reason);
@@ -155,7 +158,7 @@ static int launch(struct engine *engine, struct trial *trial, struct error *err)
 {
     const struct python_call *call = trial->call->context;
     struct user_calls calls = user_calls_of(trial);
-    return ask(engine, trial, call->recalls_first ? "recall" : "implement", &calls.tested, err);
+    return ask(engine, trial, call->recalled ? "recall" : "implement", &calls.tested, err);
 }
 
 static int launch_witness(struct engine *engine, struct trial *trial, struct error *err)

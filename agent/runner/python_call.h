@@ -11,9 +11,9 @@ struct python_call {
     /* A harness's call can only fail, so the caller takes a crash or a timeout from here. */
     enum status status;
     struct error cause;
-    /* The function is called several times, and the harness is given a later call's outputs. */
-    bool calls_differ;
-    bool recalls_first; /* it is not called again, and the harness is given the first call's */
+    /* The function is called several times, and the harness is given the first call's outputs. */
+    int64_t calls;    /* that gave outputs of their own */
+    int64_t recalled; /* if not 0, it is not called again, and the harness is given that call's */
 };
 
 /* `state` must outlive the call. */

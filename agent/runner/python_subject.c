@@ -71,13 +71,12 @@ static struct result run_builtin(struct python_subject *subject, const struct jo
     subject->call = (struct python_call){subject->interpreter, limit_ms, .status = STATUS_PASS};
     harness_run(subject->harness, job, 1, false,
                 &(struct harness_sink){ignore_start, catch_result, &catcher});
-    if (catcher.result.status == STATUS_PASS && subject->call.calls_differ) {
-        struct catcher first = {.arena = arena};
-        subject->call.recalls_first = true;
+    while (catcher.result.status == STATUS_PASS && ++subject->call.recalled < subject->call.calls) {
+        struct catcher later = {.arena = arena};
         harness_run(subject->harness, job, 1, false,
-                    &(struct harness_sink){ignore_start, catch_result, &first});
-        if (first.result.status != STATUS_PASS)
-            catcher = first;
+                    &(struct harness_sink){ignore_start, catch_result, &later});
+        if (later.result.status != STATUS_PASS)
+            catcher = later;
     }
     if (subject->call.status == STATUS_PASS)
         return catcher.result;

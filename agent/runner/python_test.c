@@ -5,15 +5,14 @@
 #include "kernels/portable/random.h"
 #include "schema/base/clock.h"
 
-enum attempt { ATTEMPT_FIRST, ATTEMPT_EXPOSED };
-
 static int view_output(struct interpreter *interpreter, const struct python_output *given,
-                       enum attempt attempt, struct handed_output *output, struct error *err)
+                       size_t call, struct handed_output *output, struct error *err)
 {
     *output = (struct handed_output){
         .name = given->name, .is_stated = given->is_stated, .tolerance = given->tolerance};
-    const struct shared_array *got = attempt == ATTEMPT_FIRST ? &given->first : &given->got;
-    if (interpreter_view(interpreter, got, &output->got, err) < 0 ||
+    if (call >= given->n_got)
+        return fail(err, ERR_HOST, "%s: the interpreter gave too few arrays", given->name);
+    if (interpreter_view(interpreter, &given->got[call], &output->got, err) < 0 ||
         interpreter_view(interpreter, &given->reference, &output->reference, err) < 0 ||
         (!given->is_stated &&
          interpreter_view(interpreter, &given->plain, &output->plain, err) < 0))
@@ -39,7 +38,7 @@ static const char *describe_method(const struct python_reply *reply)
 
 /* An output that cannot be judged does not hide another that is wrong. */
 static struct result judge(struct interpreter *interpreter, const struct python_reply *reply,
-                           enum attempt attempt, double limit_override, struct arena *arena)
+                           size_t call, double limit_override, struct arena *arena)
 {
     struct verdict verdict = verdict_new(arena, limit_override);
     const char *obstacle = NULL;
@@ -48,7 +47,7 @@ static struct result judge(struct interpreter *interpreter, const struct python_
     for (size_t i = 0; i < reply->n_outputs; i++) {
         struct handed_output output;
         struct error cause;
-        if (view_output(interpreter, &reply->outputs[i], attempt, &output, &cause) < 0 ||
+        if (view_output(interpreter, &reply->outputs[i], call, &output, &cause) < 0 ||
             handed_judge(&output, &verdict, &cause) < 0) {
             obstacle = obstacle ? obstacle : arena_text(arena, cause.text);
             continue;
@@ -62,18 +61,11 @@ static struct result judge(struct interpreter *interpreter, const struct python_
         return result_unmeasured(0, STATUS_UNSUPPORTED,
                                  "nothing can be checked: no output has an element");
     verdict.method = describe_method(reply);
+    verdict.lacked_stall = reply->lacked_stall;
     struct result result = verdict_result(&verdict, 0);
     result.has_digest = true;
     result.digest = (int64_t)digest;
     return result;
-}
-
-static bool attempts_differ(const struct python_reply *reply)
-{
-    for (size_t i = 0; i < reply->n_outputs; i++)
-        if (reply->outputs[i].first.offset != reply->outputs[i].got.offset)
-            return true;
-    return false;
 }
 
 static struct result run_once(struct interpreter *interpreter, const struct test_case *test,
@@ -89,16 +81,18 @@ static struct result run_once(struct interpreter *interpreter, const struct test
         return result_unmeasured(0, reply.status, reply.reason);
 
     double limit_override = common_value(test, COMMON_LIMIT)->re;
-    struct result result = judge(interpreter, &reply, ATTEMPT_EXPOSED, limit_override, arena);
-    if (!attempts_differ(&reply))
-        return result;
-    struct result first = judge(interpreter, &reply, ATTEMPT_FIRST, limit_override, arena);
-    if (result.status == STATUS_FAIL && first.status == STATUS_PASS)
+    struct result result = judge(interpreter, &reply, 0, limit_override, arena);
+    for (int64_t call = 1; call < reply.calls && result.status == STATUS_PASS; call++) {
+        struct result later = judge(interpreter, &reply, (size_t)call, limit_override, arena);
+        if (later.status == STATUS_PASS)
+            continue;
+        result = later;
         result.reason = arena_printf(arena,
                                      "%s; its first call had passed, so it may leave stale memory, "
-                                     "keep state, or work on another stream",
-                                     result.reason);
-    return result.status == STATUS_PASS && first.status == STATUS_FAIL ? first : result;
+                                     "work on another stream, or keep what belongs in state=",
+                                     later.reason);
+    }
+    return result;
 }
 
 struct result python_test_run(struct interpreter *interpreter, const struct test_case *test,

@@ -84,7 +84,10 @@ static GBytes *glimpse_outputs(struct engine *engine, const struct trial *trial)
 static void run_stalled(struct window *window, struct trial *trial)
 {
     struct engine *engine = plugin_engine(trial);
-    if (!window_make_inputs(window) || !engine->plugin_device->begin_stall(engine))
+    if (!window_make_inputs(window))
+        return;
+    trial->verdict.lacked_stall = !engine->plugin_device->begin_stall(engine);
+    if (trial->verdict.lacked_stall)
         return;
     struct error err;
     if (trial->call->launch(engine, trial, &err) < 0)

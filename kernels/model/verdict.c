@@ -234,6 +234,11 @@ struct result verdict_result(const struct verdict *verdict, int64_t job)
     if (verdict->limit_override > 0)
         result.limit_override = verdict->limit_override;
     result.method = method_in_full(verdict);
+    if (verdict->lacked_stall)
+        result.method = arena_printf(
+            verdict->arena,
+            "%s; with no second context, a short kernel on another stream may be missed",
+            result.method);
     result.outputs = verdict->outputs;
     result.n_outputs = verdict->n_outputs;
     result.detail = join_details(verdict);

@@ -19,6 +19,7 @@ struct verdict {
     /* The largest error that the limits allow an element, over a typical one of its output. */
     double widest_share;
     const char *widest_output;
+    bool lacked_stall; /* a user's call was due to run on a stalled card, which could not be had */
 };
 
 struct verdict verdict_new(struct arena *arena, double limit_override);

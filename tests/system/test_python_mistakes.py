@@ -158,6 +158,61 @@ def test_scratch_is_stale():
     work = np.zeros(1000, "float32")
     return zeros_from(lambda: (work[1:].fill(0), work + 0)[1], scratch=work)
 
+def test_scratch_feeds_the_reference():
+    x = draw()
+    return check(clear, x, plain=np.abs, scratch=x)
+
+def test_reference_is_a_view_of_the_output():
+    y = draw()
+    return check(y, reference=y[:], tolerance=1e-5)
+
+def test_reference_returns_the_kernels_buffer():
+    y = draw()
+    return check(lambda: (y.fill(0), y)[1], reference=lambda: y, tolerance=0, scratch=y)
+
+def test_last_call_is_wrong():
+    calls = []
+    return zeros_from(lambda: (calls.append(0), np.full(1000, len(calls) // 3.0))[1])
+
+def appending(slot):
+    cache = draw()
+
+    def kernel(x, slot=slot):
+        cache[slot] += x[0]
+        return cache
+
+    return check(kernel, draw(), reference=lambda x: kernel(x, 5), tolerance=1e-5, state=cache)
+
+def test_state_is_updated():
+    return appending(5)
+
+def test_state_is_updated_wrongly():
+    return appending(6)
+
+def test_input_is_updated_in_place():
+    x = draw()
+    return check(lambda x: np.exp(x, out=x), x, plain=np.exp, state=iter([x]))
+
+def test_kernel_draws_numbers():
+    return check(lambda x: x * (draw() > 0), draw(), plain=lambda x: np.where(draw() > 0, x, 0))
+
+KEPT = {}
+
+def use_kept_workspace(x):
+    return np.exp(x, out=KEPT.setdefault("work", np.empty_like(x))) + 0
+
+def test_workspace_is_made():
+    return check(use_kept_workspace, draw(), plain=np.exp)
+
+def test_workspace_is_used_again():
+    return check(use_kept_workspace, 2 * draw(), plain=np.exp)
+
+def test_nested_output_is_wrong():
+    return check(lambda x: (x, (None, -x)), draw(), plain=lambda x: (x, (None, x)))
+
+def test_output_is_missing():
+    return check(lambda x: (x, None), draw(), plain=lambda x: (x, x))
+
 def test_imaginary_part_is_dropped():
     return check(np.copy, draw(), reference=lambda x: x + 1j, tolerance=0)
 """
@@ -248,6 +303,18 @@ def test_only_the_right_kernels_pass(lab, home):
         "bound_argument_is_changed": "fail the kernel changed its input x",
         "scratch_is_written": "pass",
         "scratch_is_stale": "fail out: 1 of 1000",
+        "scratch_feeds_the_reference": "fail out: 1000 of 1000",
+        "reference_is_a_view_of_the_output": "error out and its reference are one array",
+        "reference_returns_the_kernels_buffer": "fail out: 1000 of 1000",
+        "last_call_is_wrong": "fail out: 1000 of 1000",
+        "state_is_updated": "pass",
+        "state_is_updated_wrongly": "fail out: 2 of 1000",
+        "input_is_updated_in_place": "pass",
+        "kernel_draws_numbers": "pass",
+        "workspace_is_made": "pass",
+        "workspace_is_used_again": "pass",
+        "nested_output_is_wrong": "fail out1.1: 1000 of 1000",
+        "output_is_missing": "fail the kernel gave ['out0'], and",
         "imaginary_part_is_dropped": "fail out is real",
     }
     rows = {row["op"].removeprefix("t.py:test_"): row for row in home.sql("SELECT * FROM results")}
