@@ -184,10 +184,12 @@ def _widen(value: Any) -> Any:
         return type(value)(map(_widen, value))
     if type(value) is dict:
         return {key: _widen(item) for key, item in value.items()}
-    dtype = _dtype_of(value) if _kind_of(value) else ""
+    if not _kind_of(value):
+        return value
+    dtype = _dtype_of(value)
     if "complex" in dtype:
         return _convert(value, "complex128")
-    return _convert(value, "float64") if "float" in dtype else value
+    return _convert(value, "float64") if "float" in dtype else _clone(value)
 
 
 def _download(array: Any) -> _Copy:
@@ -312,7 +314,7 @@ def _parts_of(place: str, value: Any, used: frozenset[str]) -> Iterable[tuple[st
 
 
 def _arrays_in(roots: Mapping[str, Any]) -> dict[int, tuple[str, Any]]:
-    """Each dense array that the roots lead to, with the name of its nearest place, by its id."""
+    """Each array that the roots lead to and that can be changed, with its nearest place, by id."""
     found: dict[int, tuple[str, Any]] = {}
     seen = {}
     queue: list[tuple[str, Any, frozenset[str]]]
@@ -326,7 +328,7 @@ def _arrays_in(roots: Mapping[str, Any]) -> dict[int, tuple[str, Any]]:
             is_function = isinstance(value, types.FunctionType)
             used = _names_in(value.__code__) if is_function else outer_names
             queue += ((name, part, used) for name, part in _parts_of(place, value, used))
-        elif _kind_of(value) != "torch" or _has_plain_memory(value):
+        elif _has_plain_memory(value) if _kind_of(value) == "torch" else _kind_of(value) != "jax":
             found[id(value)] = place, value
     return found
 

@@ -5,6 +5,9 @@
 #include "kernels/portable/random.h"
 #include "schema/base/clock.h"
 
+/* A right kernel that takes another road than the plain one may score this, on hard inputs. */
+#define NEAR_MISS_SCORE 4
+
 static int view_output(struct interpreter *interpreter, const struct python_output *given,
                        size_t call, struct handed_output *output, struct error *err)
 {
@@ -25,11 +28,17 @@ static int view_output(struct interpreter *interpreter, const struct python_outp
     return 0;
 }
 
-static const char *describe_method(const struct python_reply *reply)
+static size_t count_stated(const struct python_reply *reply)
 {
     size_t stated = 0;
     for (size_t i = 0; i < reply->n_outputs; i++)
         stated += reply->outputs[i].is_stated;
+    return stated;
+}
+
+static const char *describe_method(const struct python_reply *reply)
+{
+    size_t stated = count_stated(reply);
     if (stated == reply->n_outputs)
         return "full; stated tolerance";
     return stated ? "full; stated tolerances and a plain implementation's error"
@@ -63,6 +72,12 @@ static struct result judge(struct interpreter *interpreter, const struct python_
     verdict.method = describe_method(reply);
     verdict.lacked_stall = reply->lacked_stall;
     struct result result = verdict_result(&verdict, 0);
+    if (result.status == STATUS_FAIL && result.score <= NEAR_MISS_SCORE && limit_override == 0 &&
+        count_stated(reply) == 0)
+        result.reason = arena_printf(arena,
+                                     "%s; if it may be a few times less accurate than the plain "
+                                     "implementation, state a tolerance=",
+                                     result.reason);
     result.has_digest = true;
     result.digest = (int64_t)digest;
     return result;

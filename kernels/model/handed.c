@@ -64,8 +64,8 @@ static void add_error(struct errors errors[PARTS], const struct magnitudes *size
 }
 
 /* Arrays are row-major, so columns go fastest. */
-static void measure(const struct tensor *got, const struct tensor *reference,
-                    const struct magnitudes *sizes, struct errors errors[PARTS])
+VECTORISED static void measure(const struct tensor *got, const struct tensor *reference,
+                               const struct magnitudes *sizes, struct errors errors[PARTS])
 {
     for (struct place at = {0}; at.batch < got->extent.batch; at.batch++) {
         for (at.row = 0; at.row < got->extent.rows; at.row++) {
@@ -79,9 +79,10 @@ static void measure(const struct tensor *got, const struct tensor *reference,
     }
 }
 
-static struct tally compare_scaled(struct comparison comparison, const struct tensor *reference,
-                                   const struct magnitudes *sizes,
-                                   const struct rounding scaled[PARTS])
+VECTORISED static struct tally compare_scaled(struct comparison comparison,
+                                              const struct tensor *reference,
+                                              const struct magnitudes *sizes,
+                                              const struct rounding scaled[PARTS])
 {
     struct tally tally = {0};
     for (struct place at = {0}; at.batch < reference->extent.batch; at.batch++) {

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <math.h>
 
-#include "kernels/portable/tally.h"
+#include "kernels/portable/kernel.h"
 
 #define LEAST_EXPONENT (DBL_MIN_EXP - DBL_MANT_DIG)
 #define OCTAVES (DBL_MAX_EXP - LEAST_EXPONENT + 1)
@@ -35,7 +35,7 @@ static double octave_start(int octave)
     return ldexp(1, octave + LEAST_EXPONENT);
 }
 
-static int64_t sort_into_octaves(const struct tensor *tensor, struct octaves *octaves)
+VECTORISED static int64_t sort_into_octaves(const struct tensor *tensor, struct octaves *octaves)
 {
     int64_t finite = 0;
     for (struct place at = {0}; at.batch < tensor->extent.batch; at.batch++) {

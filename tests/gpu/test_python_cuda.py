@@ -22,6 +22,7 @@ RUNS = {
     "torch": [f"{KERNELS}:test_torch", f"fault=none,joined,waits,{FAULTS}"],
     "brief": [f"{KERNELS}:test_torch", "fault=brief", "n=4", "seed=0..9"],
     "held": [f"{KERNELS}:test_held", "fault=none,stale,input"],
+    "training": [f"{KERNELS}:test_training", "fault=none,overrun"],
     "compiled": [f"{KERNELS}:test_compiled"],
     "cupy": [f"{KERNELS}:test_cupy", "fault=none,stale"],
     "jax": [f"{KERNELS}:test_jax", "fault=none,factor"],
@@ -90,6 +91,12 @@ def test_what_a_kernel_holds_is_guarded(homes):
     assert found["none"] == by_fault(homes["compiled"])["none"] == "pass"
     assert found["stale"].startswith("fail signs: 64 of")
     assert found["input"].startswith("fail the kernel changed its input layer._parameters['bias']")
+
+
+def test_state_is_put_back_and_an_optimizer_leaves_the_guards_on(homes):
+    found = by_fault(homes["training"])
+    assert found["none"] == "pass"
+    assert found["overrun"].startswith("fail the kernel wrote outside")
 
 
 @pytest.mark.parametrize(("framework", "fault"), [("cupy", "stale"), ("jax", "factor")])

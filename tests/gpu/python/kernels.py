@@ -56,6 +56,31 @@ def test_held(fault="none"):
     return gpufarm.check(kernel, reference={"signs": signs.clone()}, tolerance=0, scratch=work)
 
 
+def test_training(fault="none"):
+    """A step with batch statistics, dropout and an optimizer, which all keep state."""
+    import torch
+
+    norm = torch.nn.BatchNorm1d(64, device="cuda")
+    optimizer = torch.optim.SGD(norm.parameters(), lr=0.1)
+
+    def kernel(x):
+        optimizer.zero_grad()
+        y = torch.empty_like(x).copy_(norm(x))
+        if fault == "overrun" and y.storage_offset():  # only where it harms nothing
+            y.detach().as_strided((y.numel() + 1,), (1,))[-1] = 0
+        (y * (torch.rand(y.shape, device="cuda") > 0.5)).square().mean().backward()
+        optimizer.step()
+        return {"weight": norm.weight, "mean": norm.running_mean}
+
+    def reference(x):
+        y = (x - x.mean(0)) / (x.var(0, correction=0) + norm.eps).sqrt()
+        gradient = 2 * (y * (torch.rand(y.shape, device="cuda") > 0.5)).square().sum(0) / y.numel()
+        return {"weight": norm.weight - 0.1 * gradient, "mean": 0.1 * x.mean(0)}
+
+    x = torch.randn(512, 64, device="cuda")
+    return gpufarm.check(kernel, x, reference=reference, tolerance=1e-5, state=norm)
+
+
 def test_compiled(fault="none"):
     import torch
 
@@ -81,8 +106,9 @@ def test_jax(fault="none"):
     import jax
 
     x = jax.random.normal(jax.random.key(0), (512, 512))
+    key = jax.random.key(1)  # which has no bytes to compare
     factor = 3.0001 if fault == "factor" else 3
-    return gpufarm.check(jax.jit(lambda x: x * factor), x, plain=lambda x: x * 3)
+    return gpufarm.check(jax.jit(lambda x, _: x * factor), x, key, plain=lambda x, _: x * 3)
 
 
 def test_lost_context(fault="index"):
