@@ -15,7 +15,6 @@ protocol. A user needs only the first of its parts:
 from __future__ import annotations
 
 import contextlib
-import copy as copying
 import ctypes
 import faulthandler
 import functools
@@ -37,7 +36,8 @@ import traceback
 import types
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 __all__ = ["Check", "Unsupported", "check", "device", "implements"]
@@ -179,7 +179,7 @@ def _is_layer(value: Any) -> bool:
 
 def _widen(value: Any) -> Any:
     if _is_layer(value):
-        return copying.deepcopy(value).double()
+        return deepcopy(value).double()
     if type(value) in (list, tuple):
         return type(value)(map(_widen, value))
     if type(value) is dict:
@@ -236,6 +236,7 @@ def _named(outputs: Any, whose: str, lone_name: str = "out") -> dict[str, Any]:
     """Nested outputs get names such as out1.0. None, as for a gradient, is no output."""
     if isinstance(outputs, (tuple, list)):
         outputs = {f"out{index}": array for index, array in enumerate(outputs)}
+    queue: list[tuple[Any, Any]]
     queue = list(outputs.items()) if isinstance(outputs, Mapping) else [(lone_name, outputs)]
     named = {}
     for name, value in queue:
@@ -508,9 +509,9 @@ def _writable(arrays: Iterable[Any]) -> list[Any]:
         if kind == "jax" or not re.match(r"b?float|complex|u?int|bool", _dtype_of(array)):
             continue
         if kind == "torch":
-            if 0 not in array.stride():
+            if all(array.stride(axis) or size == 1 for axis, size in enumerate(array.shape)):
                 views.append(array.data)
-        elif 0 not in array.strides and (kind == "cupy" or array.flags.writeable):
+        elif kind == "cupy" or array.flags.writeable:
             views.append(array)
     return views
 
@@ -523,8 +524,8 @@ def _assign(views: list[Any], values: Iterable[Any]) -> None:
 
 
 def _spoil(views: list[Any]) -> None:
-    """Gives every element a value that it did not have, or NaN."""
-    _assign(views, (view == 0 if _is_whole(_dtype_of(view)) else math.nan for view in views))
+    """Gives every element a value that it did not have, or NaN, even if the views overlap."""
+    _assign(views, [view == 0 if _is_whole(_dtype_of(view)) else math.nan for view in views])
 
 
 def _share_memory(array: Any, other: Any) -> bool:
@@ -888,8 +889,14 @@ def _tolerances(stated: Any, reference: dict[str, _Copy]) -> Mapping[str, float]
     return stated
 
 
-def _apply(source: Any, inputs: Iterable[Any]) -> Any:
-    return source(*inputs) if callable(source) else source
+def _compute_reference(test: Check) -> Any:
+    if not callable(test.reference):
+        return test.reference
+    return _widen(test.reference)(*map(_widen, test.inputs))
+
+
+def _compute_plain(test: Check) -> Any:
+    return test.plain(*test.inputs) if callable(test.plain) else test.plain
 
 
 def _consult(compute: Callable[[], Any], whose: str, got: dict[str, _Copy]) -> dict[str, _Copy]:
@@ -992,7 +999,10 @@ class _Server:
         if test.reference is None or (test.reference is test.plain and not callable(test.plain)):
             raise _Unjudgeable("the test has no right answer: give check() reference=")
         _demand_independence(test)
-        return test
+        reference = _frozen(test.reference, "the reference")
+        return replace(
+            test, reference=reference, plain=_frozen(test.plain, "the plain implementation")
+        )
 
     def run_kernel(self, test: Check, call: _Call) -> list[dict[str, _Copy]]:
         if not callable(test.kernel):
@@ -1013,26 +1023,14 @@ class _Server:
         self.call, self.end = None, 0
         test = self.make_check(request)
         call = _Call(test.kernel, _name_inputs(test), "out", request["params"]["seed"])
-        right = _frozen(test.reference, "the reference")
-        straightforward = _frozen(test.plain, "the plain implementation")
         calls = self.run_kernel(test, call)
         _demand_card()
         with _doubles_allowed():
-            reference = _consult(
-                lambda: _apply(
-                    _widen(right) if callable(right) else right, map(_widen, test.inputs)
-                ),
-                "plain, called in float64 as the reference,"
-                if right is test.plain
-                else "the reference",
-                calls[0],
-            )
+            reference = _consult(lambda: _compute_reference(test), "the reference", calls[0])
         plain = {}
         if test.plain is not None:
             call.rewind(with_scratch=True)
-            plain = _consult(
-                lambda: _apply(straightforward, test.inputs), "the plain implementation", calls[0]
-            )
+            plain = _consult(lambda: _compute_plain(test), "the plain implementation", calls[0])
         call.rewind(with_scratch=True)
         stated = _tolerances(test.tolerance, reference)
         outputs = []

@@ -75,7 +75,7 @@ def test_faults_of_memory_and_streams_are_caught(homes):
     assert found["none"] == found["joined"] == found["waits"] == "pass"
     assert found["zeros"].startswith("fail out:")
     assert found["stale"].startswith("fail out: 512 of 262144 elements")
-    assert found["input"] == "fail the kernel changed its input x"
+    assert found["input"].startswith("fail the kernel changed its input x;")
     assert found["overrun"].startswith("fail the kernel wrote outside the array that it made at")
     for fault in "unjoined", "early", "after_wait":
         assert found[fault].startswith("fail") and "another stream" in found[fault]

@@ -85,7 +85,7 @@ def test_wrong_kernels_are_caught(lab, home):
     found = outcomes(home, "fault")
     assert found.pop("none") == "pass"
     assert found.pop("half").startswith("fail y: ")
-    assert {fault: text.split(" elements")[0] for fault, text in found.items()} == {
+    assert {fault: text.split(" elements")[0].split(";")[0] for fault, text in found.items()} == {
         "zeros": "fail y: 1600 of 1600",
         "stale": "fail y: 100 of 1600",
         "input": "fail the kernel changed its input x",

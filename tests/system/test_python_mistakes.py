@@ -213,6 +213,19 @@ def test_nested_output_is_wrong():
 def test_output_is_missing():
     return check(lambda x: (x, None), draw(), plain=lambda x: (x, x))
 
+def test_stale_flags_are_scratch_too():
+    x = draw()
+    flags = x > 0
+    return check(lambda x: flags, x, reference=lambda x: x > 0, tolerance=0, scratch=flags)
+
+def test_stale_buffer_gains_an_axis():
+    x = draw()
+    y = np.exp(x)
+    return check(lambda x: y[None], x, plain=lambda x: np.exp(x)[None])
+
+def test_near_miss():
+    return check(lambda x: x * np.float32(3.000001), draw(), plain=lambda x: x * 3)
+
 def test_imaginary_part_is_dropped():
     return check(np.copy, draw(), reference=lambda x: x + 1j, tolerance=0)
 """
@@ -315,11 +328,15 @@ def test_only_the_right_kernels_pass(lab, home):
         "workspace_is_used_again": "pass",
         "nested_output_is_wrong": "fail out1.1: 1000 of 1000",
         "output_is_missing": "fail the kernel gave ['out0'], and",
+        "stale_flags_are_scratch_too": "fail out:",
+        "stale_buffer_gains_an_axis": "fail out: 1000 of 1000",
+        "near_miss": "fail out:",
         "imaginary_part_is_dropped": "fail out is real",
     }
     rows = {row["op"].removeprefix("t.py:test_"): row for row in home.sql("SELECT * FROM results")}
     found = {name: f"{row['status']} {row['reason']}" for name, row in rows.items()}
     assert {name: text[: len(expected[name])] for name, text in found.items()} == expected
+    assert [name for name in found if "less accurate" in found[name]] == ["near_miss"]
 
 
 def test_huge_elements_loosen_no_other_elements_limit(lab, home):
