@@ -583,7 +583,7 @@ class _Guards:
     def round_new_arrays(self) -> Iterator[None]:
         """Guards what the user's own code gets from `torch.empty` and its kin."""
         kinds = {"numpy", "torch", "cupy"} & sys.modules.keys()
-        if getattr(sys.modules.get("torch._dynamo.utils"), "counters", {}).get("frames"):
+        if any(getattr(sys.modules.get("torch._dynamo.utils"), "counters", {}).values()):
             kinds.clear()  # torch.compile has been at work, and would trace into the guards
         with contextlib.ExitStack() as stack:
             for module in map(sys.modules.__getitem__, kinds):
