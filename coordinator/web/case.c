@@ -27,11 +27,13 @@ static const char *error_text(double value, struct arena *arena)
 
 static struct chart_point read_point(struct page *page, struct query *row)
 {
-    const char *versions = query_text(row, "versions");
+    const char *versions = query_keep(row, "versions", page->arena);
+    size_t first_length = strcspn(versions, ",");
+    const char *second = versions + first_length + strspn(versions + first_length, ", ");
     return (struct chart_point){
         .result = query_int(row, "id"),
         .caption = {query_keep(row, "place", page->arena), query_keep(row, "stack", page->arena),
-                    arena_textn(page->arena, versions, strcspn(versions, ",")),
+                    arena_textn(page->arena, versions, first_length), second,
                     page_variables(page, query_text(row, "own_env"))},
         .date = page_date(page, query_text(row, "finished_at")),
         .mark = status_mark(query_text(row, "status"),

@@ -5,7 +5,7 @@
 
 /* In the units of the view box. */
 #define WIDTH 1200
-#define HEIGHT 288
+#define HEIGHT 296
 #define LEFT 76
 #define RIGHT 1188
 #define INFINITY_Y 16

@@ -4,7 +4,7 @@
 
 #include "coordinator/web/page.h"
 
-#define CAPTION_LINES 4
+#define CAPTION_LINES 5
 
 struct chart_point {
     int64_t result;
