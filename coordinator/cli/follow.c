@@ -72,7 +72,8 @@ int follow_run(struct client *client, int64_t run, bool cancel_on_exit, struct e
     int rc = watch(client, run, err);
     if (rc > 0)
         return 0;
-    if (rc < 0 && client->session && err->kind == ERR_HOST) /* the run goes with its agent */
+    /* The run goes with this command's agent; one that has died cannot say so. */
+    if (rc < 0 && client->agent && err->kind == ERR_HOST)
         return -1;
 
     const char *prefix = client_id_prefix(client);
