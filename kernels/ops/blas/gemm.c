@@ -188,8 +188,9 @@ static int validate_strides(const struct test_case *test, struct error *err)
     for (int operand = A; operand <= C; operand++) {
         struct strided_layout batch = batch_of(test, operand);
         int64_t stride = batch.stride;
-        if (!layout_untangle(&batch) ||
-            (operand == C && extent_volume(batch.layout.extent) < extent_volume(c_extent(test))))
+        struct extent extent = batch.layout.extent;
+        bool is_shared = stride == 0 && extent.batch > 1 && extent.rows > 0 && extent.cols > 0;
+        if (!layout_untangle(&batch) || (operand == C && is_shared))
             return fail(err, ERR_INPUT,
                         "with %s=%" G_GINT64_FORMAT " the matrices overlap; they must follow each "
                         "other, or lie side by side within the leading dimension",
