@@ -18,6 +18,10 @@
 #define BUDGET_US 30000
 #define PAIRED_BUDGET_US 1000000
 #define SLOW_BUDGET_US 20000000
+/* So many samples of the largest group fit in one message. */
+#define LARGE_GROUP_ROUNDS 400
+/* A group on a card may have this much in all, since a noisy kernel needs a thousand rounds. */
+#define CARD_GROUP_BUDGET_US 6000000
 
 enum stage { CHECK, TRY, SAMPLE, SENSE, CHECK_AGAIN, OVER };
 
@@ -110,6 +114,19 @@ static bool is_decided(const struct turns *turns)
     return true;
 }
 
+static bool is_budget_spent(const struct turns *turns)
+{
+    if (turns->round >= MAX_ROUNDS)
+        return true;
+    if (turns->n_field == 1)
+        return turns->sampled_us > BUDGET_US;
+    bool is_on_card = turns->field[0]->environment->device.backend != BACKEND_CPU;
+    if (is_on_card && turns->sampled_us < CARD_GROUP_BUDGET_US)
+        return false;
+    return turns->round >= LARGE_GROUP_ROUNDS ||
+           turns->sampled_us / (int64_t)turns->n_field > PAIRED_BUDGET_US;
+}
+
 static bool has_enough_rounds(const struct turns *turns)
 {
     if (turns->round % 2)
@@ -118,7 +135,7 @@ static bool has_enough_rounds(const struct turns *turns)
     int64_t each_us = turns->sampled_us / (int64_t)turns->n_field;
     if (turns->round < (paired ? LEAST_PAIRED_ROUNDS : LEAST_ROUNDS))
         return turns->round >= LEAST_SLOW_ROUNDS && each_us > SLOW_BUDGET_US;
-    if (turns->round >= MAX_ROUNDS || each_us > (paired ? PAIRED_BUDGET_US : BUDGET_US))
+    if (is_budget_spent(turns))
         return true;
     return paired ? is_decided(turns) : is_tight(turns->field[0]);
 }

@@ -2,6 +2,11 @@
 
 #include "kernels/ops/blas/gemm.h"
 
+/* The room that the usual workspace moves in. */
+#define WORKSPACE_PLACES 8192
+#define WORKSPACE_STEP_BYTES ((size_t)4096)
+#define ROOM_BYTES (GEMM_DEFAULT_WORKSPACE_BYTES + WORKSPACE_PLACES * WORKSPACE_STEP_BYTES)
+
 #define ROW(name) {#name, offsetof(struct cublas, name)},
 static const struct symbol cublas_symbols[] = {CUBLAS_SYMBOLS(ROW)};
 
@@ -17,33 +22,34 @@ int cublas_check(cublasStatus_t status, const char *call, struct error *err)
     return vendor_check((int)status, statuses, G_N_ELEMENTS(statuses), "CUBLAS", call, err);
 }
 
-static void workspace_close(struct engine *engine, void *state)
+static void room_close(struct engine *engine, void *room)
 {
-    struct workspace *workspace = state;
-    engine->functions->release(engine, workspace->memory, workspace->bytes);
-    g_free(workspace);
+    engine->functions->release(engine, room, ROOM_BYTES);
 }
 
-static void *workspace_open(struct engine *engine, struct error *err)
+static void *room_open(struct engine *engine, struct error *err)
 {
     const unsigned char garbage = 0xff; /* NaN in every floating type */
     struct cuda *cuda = cuda_of(engine);
-    CUdeviceptr memory = 0;
-    if (CUDA_CALL(&cuda->driver, err, cuMemAlloc_v2, &memory, GEMM_DEFAULT_WORKSPACE_BYTES) < 0)
+    CUdeviceptr room = 0;
+    if (CUDA_CALL(&cuda->driver, err, cuMemAlloc_v2, &room, ROOM_BYTES) < 0)
         return NULL;
-    struct workspace *workspace = g_new(struct workspace, 1);
-    *workspace = (struct workspace){(void *)memory, GEMM_DEFAULT_WORKSPACE_BYTES};
-    if (CUDA_CALL(&cuda->driver, err, cuMemsetD8Async, memory, garbage, workspace->bytes,
-                  cuda->stream) == 0)
-        return workspace;
-    workspace_close(engine, workspace);
+    if (CUDA_CALL(&cuda->driver, err, cuMemsetD8Async, room, garbage, ROOM_BYTES, cuda->stream) ==
+        0)
+        return (void *)room;
+    room_close(engine, (void *)room);
     return NULL;
 }
 
-const struct workspace *cuda_usual_workspace(struct engine *engine, struct error *err)
+int cuda_usual_workspace(struct engine *engine, struct workspace *workspace, struct error *err)
 {
-    static const struct cuda_service service = {workspace_open, workspace_close};
-    return cuda_service(engine, &service, err);
+    static const struct cuda_service service = {room_open, room_close};
+    char *room = cuda_service(engine, &service, err);
+    if (!room)
+        return -1;
+    size_t offset = engine->placement % WORKSPACE_PLACES * WORKSPACE_STEP_BYTES;
+    *workspace = (struct workspace){room + offset, GEMM_DEFAULT_WORKSPACE_BYTES};
+    return 0;
 }
 
 static void cublas_close(struct engine *engine, void *state)
@@ -80,10 +86,12 @@ struct cublas *cublas_configure(struct engine *engine, cublasMath_t math,
                                 const struct workspace *workspace, struct error *err)
 {
     struct cublas *cublas = cublas_get(engine, err);
-    if (cublas && !workspace)
-        workspace = cuda_usual_workspace(engine, err);
-    if (!cublas || !workspace ||
-        CUBLAS_CALL(cublas, err, cublasSetMathMode, cublas->handle, math) < 0 ||
+    struct workspace usual;
+    if (!cublas || (!workspace && cuda_usual_workspace(engine, &usual, err) < 0))
+        return NULL;
+    if (!workspace)
+        workspace = &usual;
+    if (CUBLAS_CALL(cublas, err, cublasSetMathMode, cublas->handle, math) < 0 ||
         CUBLAS_CALL(cublas, err, cublasSetPointerMode_v2, cublas->handle,
                     CUBLAS_POINTER_MODE_HOST) < 0 ||
         CUBLAS_CALL(cublas, err, cublasSetWorkspace_v2, cublas->handle, workspace->memory,

@@ -23,8 +23,9 @@ struct workspace {
     size_t bytes;
 };
 
-/* The workspace that every call gets unless its case asks for another. It is never cleaned. */
-const struct workspace *cuda_usual_workspace(struct engine *engine, struct error *err);
+/* The workspace that every call gets unless its case asks for another. It is never cleaned.
+ * It moves from one timed turn to the next, as the operands do. */
+int cuda_usual_workspace(struct engine *engine, struct workspace *workspace, struct error *err);
 
 struct cublas *cublas_get(struct engine *engine, struct error *err);
 /* The handle is shared, so each call first sets all that any call may have changed. A NULL

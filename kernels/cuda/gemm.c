@@ -16,12 +16,9 @@ cublasComputeType_t gemm_compute_type(const struct gemm *gemm)
 int gemm_workspace(struct engine *engine, struct trial *trial, size_t bytes,
                    struct workspace *workspace, struct error *err)
 {
-    const struct workspace *usual = cuda_usual_workspace(engine, err);
-    if (!usual)
-        return -1;
-    *workspace = *usual;
-    if (bytes != usual->bytes)
-        *workspace = (struct workspace){bytes ? trial_workspace(trial, bytes) : NULL, bytes};
+    if (bytes == GEMM_DEFAULT_WORKSPACE_BYTES)
+        return cuda_usual_workspace(engine, workspace, err);
+    *workspace = (struct workspace){bytes ? trial_workspace(trial, bytes) : NULL, bytes};
     return 0;
 }
 

@@ -32,6 +32,7 @@ struct engine {
     size_t window_jobs;                        /* how many jobs are worth queueing before a wait */
     size_t kept_bytes;                         /* of memory that is worth keeping between jobs */
     int64_t least_threads;                     /* see struct trial_host */
+    uint64_t placement;                        /* random bits in a timed turn, and otherwise 0 */
     bool maps_sparsely;                        /* memory that is never touched costs nothing */
     const struct plugin_device *plugin_device; /* NULL on the CPU */
 };

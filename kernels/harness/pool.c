@@ -108,7 +108,7 @@ static struct chunk *leave_gap(struct pool *pool, size_t bytes)
 
 void pool_scatter(struct pool *pool, uint64_t seed)
 {
-    pool->seed = hash_mix(seed);
+    pool->seed = seed;
     pool->gaps_left = GAPS;
 }
 

@@ -94,7 +94,8 @@ struct slot *window_slot(struct window *window, size_t position)
 
 void window_scatter(struct window *window, uint64_t seed)
 {
-    pool_scatter(window->pool, seed);
+    window->engine->placement = hash_mix(seed);
+    pool_scatter(window->pool, window->engine->placement);
 }
 
 static void stop_for_call(struct trial *trial, const struct error *err)
@@ -318,6 +319,7 @@ void window_clear(struct window *window)
     window->n_slots = window->n_launched = 0;
     window->records_used = window->records_cleared = 0;
     window->is_lost = false;
+    window->engine->placement = 0;
     pool_reset(window->pool);
     arena_clear(window->host.arena);
 }

@@ -25,7 +25,7 @@ struct arena *window_arena(struct window *window);
 size_t window_size(const struct window *window);
 struct slot *window_slot(struct window *window, size_t position);
 
-/* Before window_add: moves the operands to places that `seed` chooses. */
+/* Before window_add: moves the operands and the workspace to places that `seed` chooses. */
 void window_scatter(struct window *window, uint64_t seed);
 /* Plans a case and prepares its call. Returns false, and adds nothing, if it finds no room beside
  * the others. */

@@ -4,7 +4,7 @@
 #include "schema/base/record.h"
 
 #define MAX_TURN_LAUNCHES 16
-#define MAX_ROUNDS 400
+#define MAX_ROUNDS 1600
 
 /* What a runner is asked to do when it is a job's turn. */
 struct turn {

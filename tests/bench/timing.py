@@ -52,6 +52,7 @@ ALARM_CASES = [
     gemm(128, 128, 128, cache="warm"),
     gemm(2048, 2048, 2048, cache="warm"),
     gemm(64, 64, 32768),  # its k is split, so it launches two kernels
+    gemm(4096, 3584, 5376),  # its time depends on where its workspace lies
     {"op": "gemv", "n": 4096},
     {"op": "trsm", "n": 512},
     {"op": "potrf", "n": 200},
@@ -122,9 +123,11 @@ def some_pairs(count):
 
 def pairs(bench):
     """Same against same in runs of two processes, which stop sooner than a run of many does."""
-    case = gemm(*PLANTED[0][:3])
-    rows = [bench.times(bench.run([case], stack=pair))[1] for pair in some_pairs(bench.trials)]
-    print("same against same, in twos:", dict(Counter(row["verdict"] for row in rows)))
+    for planted in PLANTED:
+        case = gemm(*planted[:3])
+        rows = [bench.times(bench.run([case], stack=pair))[1] for pair in some_pairs(bench.trials)]
+        verdicts = Counter(row["verdict"] for row in rows)
+        print(f"{rows[0]['time_us']:6.1f} us, same against same in twos  {dict(verdicts)}")
 
 
 def time_pair(bench, planted, before, after):

@@ -78,6 +78,34 @@ static void a_crash_takes_one_job_out(G_GNUC_UNUSED void **state)
     assert_int_equal(result.n_timing, 0);
 }
 
+/* The second job is by turns ten times slower and quicker than the first, which never settles. */
+static size_t rounds_of_a_noisy_pair(int64_t turn_us)
+{
+    SCOPED(arena_free) struct arena *arena = arena_new();
+    SCOPED(turns_free) struct turns *turns = turns_new(&two_stacks);
+    const double times_us[2][2] = {{100, 100}, {1000, 10}};
+    int errands[2] = {0};
+    for (const struct lease *errand; (errand = turns_errand(turns)); turns_advance(turns)) {
+        int64_t job = errand->jobs[0].index;
+        double time_us = times_us[job][errands[job]++ % 2];
+        struct result result = result_unmeasured(job, STATUS_PASS, "");
+        result.timing = &(struct timing){.samples_us = &time_us, .n_samples_us = 1};
+        result.n_timing = errand->mode == MODE_PERF;
+        struct results_request report = {.environment.device.backend = BACKEND_CUDA,
+                                         .results = &result,
+                                         .n_results = 1,
+                                         .elapsed_us = turn_us};
+        turns_report(turns, record_copy(&results_request_type, &report, arena), 2);
+    }
+    return turns_results(turns).results[1].timing->n_samples_us;
+}
+
+static void a_noisy_pair_on_a_card_goes_on_for_six_seconds(G_GNUC_UNUSED void **state)
+{
+    assert_int_equal(rounds_of_a_noisy_pair(3000), 1000);
+    assert_int_equal(rounds_of_a_noisy_pair(100), MAX_ROUNDS);
+}
+
 static struct rig_agent *add_host(struct rig *rig, const char *name, bool has_new)
 {
     struct host host = toy_host(rig->arena, name, NULL, 0, "");
@@ -129,6 +157,7 @@ int main(void)
         cmocka_unit_test(the_order_is_balanced),
         cmocka_unit_test(a_stranger_marks_the_whole_group),
         cmocka_unit_test(a_crash_takes_one_job_out),
+        cmocka_unit_test(a_noisy_pair_on_a_card_goes_on_for_six_seconds),
         cmocka_unit_test(a_group_goes_whole_to_a_host_with_all_its_stacks),
         cmocka_unit_test(one_error_sends_the_whole_group_elsewhere),
     };
