@@ -9,9 +9,12 @@
 #define CARD_BIAS 0.001
 #define CARD_ROOM 0.003
 #define CPU_BIAS 0.05
-#define CPU_BIAS_US 0.5
+#define CPU_BIAS_US 1.0
 #define CPU_ROOM 0.1
 
+/* Levelled calls of 6 us still part by 0.09 us. The shortest get this much more, and less as they
+ * near SHORT_CALL_US. */
+#define SHORT_CALL_BIAS_US 0.05
 /* A kernel that follows another pays anything from none of its process's price to all of it, and
  * the empty kernel does not tell which. */
 #define LATER_KERNEL_BIAS_US 0.35
@@ -19,10 +22,6 @@
  * it is a user's function, and the chain is taken to be no longer than this. */
 #define SHORT_KERNEL_US 5
 #define MOST_UNCOUNTED_KERNELS 10
-
-/* Operands move over this much of a large card, and 1 pair in 1,000 is so many deviations apart. */
-#define SCATTERED_BYTES 0x1p30
-#define PLACEMENT_DEVIATIONS 3.3
 
 #define CHANGE_OVER_RADIUS 3
 #define PERCENT 100
@@ -77,20 +76,11 @@ static double pair_bias_us(const struct timing *a, const struct timing *b, doubl
 {
     if (a->process == b->process)
         return CODE_BIAS_US;
+    double first_us = CODE_BIAS_US + SHORT_CALL_BIAS_US * fmax(1 - time_us / SHORT_CALL_US, 0);
     if (can_be_levelled(a, b))
-        return CODE_BIAS_US + LATER_KERNEL_BIAS_US * (double)(MAX(a->kernels, b->kernels) - 1);
+        return first_us + LATER_KERNEL_BIAS_US * (double)(MAX(a->kernels, b->kernels) - 1);
     double kernels = 1 + time_us / SHORT_KERNEL_US;
     return LAUNCH_BIAS_US * (a->held && b->held ? MIN(kernels, MOST_UNCOUNTED_KERNELS) : kernels);
-}
-
-/* Each process has memory of its own, which holds few copies of large operands. So a part of what
- * differs from round to round never averages out. */
-static double placement_bias(const struct timing *a, const struct timing *b, double deviation)
-{
-    if (a->process == b->process || !isfinite(deviation))
-        return 0;
-    return PLACEMENT_DEVIATIONS * deviation *
-           sqrt(MIN(MAX(a->bytes, b->bytes) / SCATTERED_BYTES, 1));
 }
 
 /* The round's sample, had its first launch cost the mean of the two prices. A handicap as large as
@@ -124,15 +114,12 @@ struct ratio ratio_paired(const struct timing *before, const struct timing *afte
     for (size_t i = 0; i < rounds; i++)
         logarithms[i] = log(levelled_us(after, before, i) / levelled_us(before, after, i));
     double time_us = median(before->samples_us, rounds);
-    struct estimate estimate = trimmed_mean(logarithms, rounds);
-    double deviation = estimate.standard_error * sqrt((double)rounds);
-    double bias_us = fmax(pair_bias_us(before, after, time_us),
-                          time_us * (placement_bias(before, after, deviation) - CARD_BIAS));
-    struct margins margins = margins_for(rules.backend, time_us, bias_us);
+    struct margins margins =
+        margins_for(rules.backend, time_us, pair_bias_us(before, after, time_us));
     if (rules.backend == BACKEND_CPU)
         margins.bias =
             fmax(margins.bias, fmax(waiting_logarithm(before), waiting_logarithm(after)));
-    struct ratio ratio = ratio_judge(estimate, margins, rules.comparisons);
+    struct ratio ratio = ratio_judge(trimmed_mean(logarithms, rounds), margins, rules.comparisons);
     if (before->disturbed || after->disturbed)
         ratio.speed = SPEED_UNDECIDED;
     return ratio;

@@ -115,19 +115,24 @@ static void an_uncounted_call_may_be_a_chain(G_GNUC_UNUSED void **state)
     assert_int_equal(ratio_paired(&before, &after, one_on_a_card).speed, SPEED_SAME);
 }
 
-static void large_operands_that_vary_with_their_place_widen_the_interval(G_GNUC_UNUSED void **state)
+static enum speed short_call_across_processes(double after_us)
 {
-    double steady[PAIRED_ROUNDS], placed[PAIRED_ROUNDS];
-    for (size_t round = 0; round < PAIRED_ROUNDS; round++) {
-        steady[round] = 228;
-        placed[round] = round % 2 ? 231 : 236;
-    }
-    struct timing before = {.samples_us = steady, .n_samples_us = PAIRED_ROUNDS, .held = true};
-    struct timing after = {
-        .samples_us = placed, .n_samples_us = PAIRED_ROUNDS, .held = true, .process = 1};
-    assert_int_equal(ratio_paired(&before, &after, one_on_a_card).speed, SPEED_SLOWER);
-    before.bytes = after.bytes = 110e6;
-    assert_true(ratio_paired(&before, &after, one_on_a_card).low < 1);
+    double blanks_us[] = {3, 3, 3, 3};
+    struct timing before = {.samples_us = (double[]){6, 6, 6, 6},
+                            .n_samples_us = 4,
+                            .blanks_us = blanks_us,
+                            .n_blanks_us = 4,
+                            .kernels = 1};
+    struct timing after = before;
+    after.samples_us = (double[]){after_us, after_us, after_us, after_us};
+    after.process = 1;
+    return ratio_paired(&before, &after, one_on_a_card).speed;
+}
+
+static void a_short_call_may_differ_a_little_between_processes(G_GNUC_UNUSED void **state)
+{
+    assert_int_equal(short_call_across_processes(6.09), SPEED_SAME);
+    assert_int_equal(short_call_across_processes(6.3), SPEED_SLOWER);
 }
 
 static void more_comparisons_widen_each_interval(G_GNUC_UNUSED void **state)
@@ -220,7 +225,7 @@ int main(void)
         cmocka_unit_test(pairs_see_one_percent_and_nothing_else),
         cmocka_unit_test(a_chain_of_kernels_raises_no_false_alarm),
         cmocka_unit_test(an_uncounted_call_may_be_a_chain),
-        cmocka_unit_test(large_operands_that_vary_with_their_place_widen_the_interval),
+        cmocka_unit_test(a_short_call_may_differ_a_little_between_processes),
         cmocka_unit_test(more_comparisons_widen_each_interval),
         cmocka_unit_test(a_disturbed_pair_has_no_verdict),
         cmocka_unit_test(waiting_for_a_core_is_no_slowdown),
