@@ -33,7 +33,7 @@ void verdict_fail(struct verdict *verdict, const char *format, ...)
     fail_with(verdict, arena_text(verdict->arena, reason));
 }
 
-struct output output_unmeasured(const char *name)
+static struct output output_unmeasured(const char *name)
 {
     return (struct output){name, NAN, NAN, NAN, NAN, NAN, NAN, NAN, 0, NAN, INFINITY};
 }
@@ -61,21 +61,6 @@ static bool append_output(struct verdict *verdict, struct output output)
         output.score = INFINITY;
     ARENA_APPEND(verdict->arena, verdict, outputs, output);
     return output.score <= 1;
-}
-
-void verdict_add_output(struct verdict *verdict, struct output output, const char *what)
-{
-    if (is_overridden(verdict, &output) && output.nonfinite == 0) {
-        output.score = overridden_score(verdict, &output);
-        what = "the largest error";
-    }
-    if (append_output(verdict, output))
-        return;
-    if (isfinite(output.score))
-        fail_with(verdict, arena_printf(verdict->arena, "%s: %s is %.3g times its limit",
-                                        output.name, what, output.score));
-    else
-        fail_with(verdict, arena_printf(verdict->arena, "%s: %s is not finite", output.name, what));
 }
 
 static struct output measure(const char *name, const struct tally *tally)

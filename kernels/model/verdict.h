@@ -27,12 +27,6 @@ struct verdict verdict_new(struct arena *arena, double limit_override);
 /* A failure that has no score, such as a wrong `info`. */
 void verdict_fail(struct verdict *verdict, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* An output with nothing measured yet. */
-struct output output_unmeasured(const char *name);
-/* Adds an output that the operation scored itself. Unless its score is at most 1, it fails with
- * "NAME: WHAT is 12 times its limit". A user's limit replaces the score if the output has
- * max_abs, rmse and rel_l2, from which a typical element's size follows. */
-void verdict_add_output(struct verdict *verdict, struct output output, const char *what);
 /* Adds an output that compare_element tallied. */
 void verdict_add_comparison(struct verdict *verdict, const char *name, struct tensor got,
                             const struct tally *tally, const struct faults *faults);
