@@ -87,10 +87,10 @@ def test_same_comes_with_how_nearly(home):
     home.gpufarm(f"run {CASE} --stack old,new")
     rewrite_times(home, 1, [1000] * 16, "old")
     rewrite_times(home, 1, [1020] * 16, "new")
-    # 2% slower, and 5.05% of bias on the CPU.
-    assert home.gpufarm("show 1").stdout.count("same within 7.2%") == 2
-    assert "the same within 7.2%" in home.gpufarm("compare stack=old stack=new").stdout
-    assert "same within 7.2%" in home.gpufarm("report 1 --markdown -").stdout
+    # 2% slower, and 5.1% of bias on the CPU.
+    assert home.gpufarm("show 1").stdout.count("same within 7.3%") == 2
+    assert "the same within 7.3%" in home.gpufarm("compare stack=old stack=new").stdout
+    assert "same within 7.3%" in home.gpufarm("report 1 --markdown -").stdout
 
 
 def test_a_disturbed_time_is_in_no_verdict_and_says_so(lab):
