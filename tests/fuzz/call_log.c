@@ -19,7 +19,8 @@ static void add_logs(struct corpus *corpus)
         "i!  lda: type=int; val=48\n"
         "i!  incx: type=int; val=1\n"
         "i!  incy: type=int; val=1\n"
-        "i! Time: 2027-01-02T13:04:57\n",
+        "i! Time: 2027-01-02T13:04:57\n"
+        "i!Process=666; Thread=1; GPU=0; MathMode=CUBLAS_DEFAULT_MATH\n",
         "[2027-01-02 13:04:58][cublasLt][666][Trace][cublasLtSSSMatmul] "
         "Adesc=[type=R_32F rows=48 cols=64 ld=48] Bdesc=[type=R_32F rows=48 cols=64 ld=48] "
         "Cdesc=[type=R_32F rows=64 cols=64 ld=64] Ddesc=[type=R_32F rows=64 cols=64 ld=64] "
