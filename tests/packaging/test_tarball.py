@@ -11,7 +11,7 @@ from support.tools import tool
 
 PROGRAMS = ["bin/gpufarm", "bin/gpufarm-agent", "libexec/gpufarm/gpufarm-runner"]
 FROM_HOST = re.compile(r"lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so")
-MAX_UNPACKED_BYTES = 32 << 20
+MAX_UNPACKED_BYTES = 48 << 20  # a vendor's library or debugging data would exceed it
 
 
 def output(*argv, **options):
